@@ -1,0 +1,1 @@
+"""Commands that rebuild the figures in the docs: ``python -m benchmarks.NAME``."""

@@ -1,0 +1,1 @@
+"""What to have labelled next, and by whom."""

@@ -1,0 +1,1 @@
+"""Agreement, annotator ratings, habits and clusters."""

@@ -1,0 +1,56 @@
+"""Annotators described by the probability of every answer to every true class."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from seqcrowd.annotators.base import AnnotatorModel, Cells, Posterior
+from seqcrowd.chain.dirichlet import moment
+from seqcrowd.data.arrays import Floats
+from seqcrowd.data.tags import is_inside, legal_moves
+
+
+class ConfusionMatrix(AnnotatorModel):
+    """*CM*: a confusion matrix for each annotator."""
+
+    def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
+        first, context = cells.contexts
+        prior, prior_total = self._prior(cells)
+        entries, entry_share = moment(prior, counts)
+        totals, total_share = moment(prior_total, np.add.reduceat(counts, first))
+        entries -= totals[context]
+        return Posterior(entries, entry_share - total_share)
+
+    def mean(self, cells: Cells, counts: Floats) -> Floats:
+        first, context = cells.contexts
+        prior, prior_total = self._prior(cells)
+        totals = (prior_total + np.add.reduceat(counts, first))[context]
+        uniform = np.full(counts.shape, 1 / cells.n_classes)
+        return np.divide(prior + counts, totals, out=uniform, where=totals > 0)
+
+    def _prior(self, cells: Cells) -> tuple[Floats, Floats]:
+        """Return the prior counts of the cells, and their totals in each context."""
+        table = self._prior_table(cells.n_classes)
+        first, _ = cells.contexts
+        return table[cells.previous, cells.given], table.sum(axis=1)[cells.previous[first]]
+
+    def _prior_table(self, n_classes: int) -> Floats:
+        """Return prior counts by previous tag, given class and true class."""
+        return (self.base + self.bonus * np.eye(n_classes))[None]
+
+
+class SequentialConfusionMatrix(ConfusionMatrix):
+    """*seq*: a confusion matrix for each annotator and each tag that they gave just before.
+
+    Classes are IOB2 tags, and illegal moves have no probability. Where the true tag is an I that
+    the annotator may not give, the right answer is the B of the same label.
+    """
+
+    sequential: ClassVar[bool] = True
+
+    def _prior_table(self, n_classes: int) -> Floats:
+        legal, tags = legal_moves(n_classes), np.arange(n_classes)
+        table = np.repeat(self.base * legal[:, :, None], n_classes, axis=2).astype(float)
+        right = tags - (is_inside(tags) & ~legal)
+        table[tags[:, None], right, tags] += self.bonus
+        return table

@@ -1,0 +1,1 @@
+"""Inference on a chain of tags; knows nothing of annotators."""

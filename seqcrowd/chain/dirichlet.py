@@ -1,0 +1,41 @@
+"""Variational posteriors of Dirichlet distributions, of which every part of the model is made."""
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from seqcrowd.data.arrays import Floats
+
+
+def moment(prior: Floats | float, counts: Floats) -> tuple[Floats, float]:
+    """Return ``digamma(prior + counts)``, and the share of those entries in the KL divergence.
+
+    A Dirichlet's expected logs are the moments of its entries less the moment of their total,
+    and likewise its divergence from the prior. An entry without counts has no share in the
+    divergence, so sparse tables need not list it.
+    """
+    posterior = prior + counts
+    expected = digamma(posterior)
+    share = gammaln(prior) - gammaln(posterior) + counts * expected
+    return expected, float(share.sum())
+
+
+def dirichlet(prior: Floats | float, counts: Floats, axis: int = -1) -> tuple[Floats, float]:
+    """Return expected log probabilities along `axis`, and the KL divergence from the prior.
+
+    An entry with a prior of zero is excluded: its expected log is minus infinity.
+    """
+    allowed = np.asarray(prior) > 0
+    if not allowed.all():
+        counts = counts * allowed
+    entries, entry_share = moment(np.where(allowed, prior, 1.0), counts)
+    prior_total = np.broadcast_to(prior, counts.shape).sum(axis, keepdims=True)
+    totals, total_share = moment(prior_total, counts.sum(axis, keepdims=True))
+    return np.where(allowed, entries - totals, -np.inf), entry_share - total_share
+
+
+def dirichlet_mean(prior: Floats | float, counts: Floats, axis: int = -1) -> Floats:
+    """Return posterior mean probabilities along `axis`; uniform where nothing is known."""
+    posterior = prior + counts
+    total = posterior.sum(axis, keepdims=True)
+    uniform = np.full(posterior.shape, 1 / max(posterior.shape[axis], 1))
+    return np.divide(posterior, total, out=uniform, where=total > 0)

@@ -1,0 +1,1 @@
+"""Spans, tags, the packed corpus and the consensus."""

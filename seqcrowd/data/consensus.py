@@ -1,0 +1,224 @@
+"""The result of aggregation: spans, and how sure they are."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.documents import DocumentId, Documents
+from seqcrowd.data.tags import OUTSIDE, encode_spans, tag_names
+
+
+class Rival(NamedTuple):
+    """Another reading of the tokens of a consensus span. Offsets are code points."""
+
+    start: int
+    end: int
+    label: str
+    text: str
+    confidence: float
+
+
+class ConsensusSpan(NamedTuple):
+    """A span of the consensus. Offsets are code points.
+
+    `confidence` is the probability of exactly this span and label, and `annotators` are those
+    who marked exactly it. `layer` is None unless labels were aggregated in layers.
+    """
+
+    start: int
+    end: int
+    label: str
+    text: str
+    confidence: float
+    annotators: list[str]
+    rivals: list[Rival]
+    layer: str | None
+
+
+class ConsensusDocument(NamedTuple):
+    """One document of a consensus, unpacked. The token fields describe the first layer."""
+
+    id: DocumentId | None
+    text: str
+    tokens: list[str]
+    offsets: list[list[int]]
+    tags: list[str]
+    token_confidence: list[float]
+    confidence: float
+    spans: list[ConsensusSpan]
+    meta: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Consensus:
+    """The aggregated spans of a corpus, packed. Iterate over it for one record a document.
+
+    Attributes
+    ----------
+    documents : Documents
+    labels, annotators : tuple of str
+        Sorted names.
+    spans : Ragged of shape (n_documents, ..., 3)
+        Start token, end token and label, ascending. Only spans of different layers overlap.
+    span_confidence : array of shape (n_spans,)
+        The probability of exactly that span and label.
+    voters : Ragged of shape (n_spans, ...)
+        The annotators who marked exactly that span.
+    rivals : Ragged of shape (n_spans, ..., 3)
+        Other readings of a span's tokens, likeliest first.
+    rival_confidence : array of shape (n_rivals,)
+    token_confidence : array of shape (n_tokens,)
+        The probability of each token's tag.
+    confidence : array of shape (n_documents,)
+        The probability of the whole tag sequence.
+    probabilities : array of shape (n_tokens, n_tags) or None
+        Each token's distribution over `tag_names`. A file need not hold it.
+    layers : tuple of tuple of str
+        The labels that were aggregated together; empty if all were. The token fields describe
+        the first layer, so the other layers' tags have no probability there.
+    """
+
+    documents: Documents
+    labels: tuple[str, ...]
+    annotators: tuple[str, ...]
+    spans: Ragged
+    span_confidence: Floats
+    voters: Ragged
+    rivals: Ragged
+    rival_confidence: Floats
+    token_confidence: Floats
+    confidence: Floats
+    probabilities: Floats | None = None
+    layers: tuple[tuple[str, ...], ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    def __repr__(self) -> str:
+        return f"<Consensus: {len(self):,} documents, {len(self.span_confidence):,} spans>"
+
+    def __getitem__(self, document: int) -> ConsensusDocument:
+        return next(self.take([range(len(self))[document]])._unpack())
+
+    def __iter__(self) -> Iterator[ConsensusDocument]:
+        # In batches, so that only a bounded number of tokens is ever held as Python objects.
+        batch = self.documents.offsets[:-1] // 100_000
+        for rows in np.split(np.arange(len(self)), np.flatnonzero(np.diff(batch)) + 1):
+            yield from (self if len(rows) == len(self) else self.take(rows))._unpack()
+
+    @property
+    def tag_names(self) -> list[str]:
+        """The IOB2 name of each tag number, and of each column of `probabilities`."""
+        return tag_names(self.labels)
+
+    @property
+    def tags(self) -> Ints:
+        """The tag number of every token, in the first layer."""
+        first = np.isin(self.labels, self.layers[0] if self.layers else self.labels)
+        return encode_spans(
+            self.spans.where(first[self.spans.values[:, 2]]), self.documents.offsets
+        )
+
+    def take(self, documents: ArrayLike) -> Self:
+        """Return the given documents, in the given order."""
+        rows = np.asarray(documents, np.int64)
+        tokens = self.documents.words.positions(rows)
+        return replace(
+            self._with_spans(self.spans.take(rows), self.spans.positions(rows)),
+            documents=self.documents.take(rows),
+            token_confidence=self.token_confidence[tokens],
+            confidence=self.confidence[rows],
+            probabilities=None if self.probabilities is None else self.probabilities[tokens],
+        )
+
+    def keep_spans(self, keep: Bools) -> Self:
+        """Return the consensus without some spans.
+
+        Their tokens become O, with the probability of O. A changed document's confidence becomes
+        an upper bound: it cannot exceed any token's, nor what the former sequence left over.
+        """
+        kept = self._with_spans(self.spans.where(keep), np.flatnonzero(keep))
+        changed = np.flatnonzero(kept.tags != self.tags)
+        token_confidence, confidence = self.token_confidence.copy(), self.confidence.copy()
+        if self.probabilities is None:
+            token_confidence[changed] = 1 - token_confidence[changed]
+        else:
+            token_confidence[changed] = self.probabilities[changed, OUTSIDE]
+        document = self.documents.words.owners[changed]
+        confidence[document] = 1 - self.confidence[document]
+        np.minimum.at(confidence, document, token_confidence[changed])
+        return replace(kept, token_confidence=token_confidence, confidence=confidence)
+
+    def to_corpus(self, annotator: str = "consensus") -> Corpus:
+        """Return the spans as one annotator's votes."""
+        n = len(self)
+        votes = Ragged(np.zeros(n, np.int32), np.arange(n + 1))
+        gaps, skips = Ragged.empty(n, 2), Ragged.empty(n)
+        return Corpus(self.documents, self.labels, (annotator,), votes, self.spans, gaps, skips)
+
+    def _with_spans(self, spans: Ragged, rows: Ints) -> Self:
+        return replace(
+            self,
+            spans=spans,
+            span_confidence=self.span_confidence[rows],
+            voters=self.voters.take(rows),
+            rivals=self.rivals.take(rows),
+            rival_confidence=self.rival_confidence[self.rivals.positions(rows)],
+        )
+
+    def _readings(self, owners: Ints, spans: Ints, confidence: Floats) -> list[Rival]:
+        texts = self.documents.texts
+        columns = (owners, self.documents.characters(owners, spans), spans[:, 2], confidence)
+        return [
+            Rival(start, end, self.labels[label], texts[document][start:end], probability)
+            for document, (start, end), label, probability in zip(
+                *(column.tolist() for column in columns), strict=True
+            )
+        ]
+
+    def _unpack(self) -> Iterator[ConsensusDocument]:
+        documents, owners = self.documents, self.spans.owners
+        layer = {label: layer_name(labels) for labels in self.layers for label in labels}
+        rivals = self._readings(
+            owners[self.rivals.owners], self.rivals.values, self.rival_confidence
+        )
+        spans = [
+            ConsensusSpan(*span, [self.annotators[i] for i in who], others, layer.get(span.label))
+            for span, who, others in zip(
+                self._readings(owners, self.spans.values, self.span_confidence),
+                self.voters.tolist(),
+                _split(rivals, self.rivals.offsets),
+                strict=True,
+            )
+        ]
+        token_fields = (
+            np.array(documents.vocabulary, object)[documents.words.values],
+            documents.bounds,
+            np.array(self.tag_names, object)[self.tags],
+            self.token_confidence,
+        )
+        fields = zip(
+            documents.ids,
+            documents.texts,
+            *(_split(values.tolist(), documents.offsets) for values in token_fields),
+            self.confidence.tolist(),
+            _split(spans, self.spans.offsets),
+            documents.meta,
+            strict=True,
+        )
+        return map(ConsensusDocument._make, fields)
+
+
+def layer_name(labels: Sequence[str]) -> str:
+    """Name a layer after its labels."""
+    return ",".join(labels)
+
+
+def _split(values: list[Any], offsets: Ints) -> Iterator[list[Any]]:
+    return (values[start:end] for start, end in pairwise(offsets.tolist()))

@@ -1,0 +1,205 @@
+"""The packed corpus: documents, and the votes given on them."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seqcrowd.data.arrays import Bools, Ints, Ragged, positions
+from seqcrowd.data.documents import Documents
+from seqcrowd.data.tags import count_tags
+from seqcrowd.errors import InputError
+
+
+class Vote(NamedTuple):
+    """One annotator's reading of one document, in token positions.
+
+    No spans means "read it, found nothing". `gaps` are the stretches that the vote leaves open.
+    """
+
+    document: int
+    annotator: str
+    spans: Sequence[tuple[int, int, str]]
+    gaps: Sequence[tuple[int, int]] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Several annotators' spans on a set of documents.
+
+    A pair of document and annotator is *marked* (a vote with spans), *empty* (a vote without),
+    *skipped* or *unseen*. Only votes are evidence, and memory follows the spans that they hold.
+    Gold is a corpus with at most one vote on each document.
+
+    Attributes
+    ----------
+    documents : Documents
+    labels, annotators : tuple of str
+        Sorted names.
+    votes : Ragged of shape (n_documents, ...)
+        The annotator of each vote, ascending. Votes are numbered in this order.
+    spans : Ragged of shape (n_votes, ..., 3)
+        Start token, end token and label, ascending. One vote's spans may overlap.
+    gaps : Ragged of shape (n_votes, ..., 2)
+        Start and end tokens of the disjoint stretches, free of spans, that a vote does not cover.
+    skips : Ragged of shape (n_documents, ...)
+        The annotators who declined a document.
+    scopes : mapping of str to tuple of str
+        The only labels that an annotator looked for; all of them for one who is not listed.
+    """
+
+    documents: Documents
+    labels: tuple[str, ...]
+    annotators: tuple[str, ...]
+    votes: Ragged
+    spans: Ragged
+    gaps: Ragged
+    skips: Ragged
+    scopes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def from_votes(
+        cls,
+        documents: Documents,
+        votes: Iterable[Vote],
+        skips: Iterable[tuple[int, str]] = (),
+        labels: Iterable[str] = (),
+    ) -> Self:
+        """Pack votes, of which an annotator has at most one on a document.
+
+        `skips` are pairs of document and annotator. `labels` adds labels that no vote uses.
+        """
+        votes = sorted(votes, key=lambda vote: vote[:2])
+        skips = sorted(set(skips))
+        annotators = sorted({vote.annotator for vote in votes} | {name for _, name in skips})
+        labels = sorted({span[2] for vote in votes for span in vote.spans}.union(labels))
+        label_index = {label: i for i, label in enumerate(labels)}
+
+        def by_document(rows: Sequence[Vote] | Sequence[tuple[int, str]]) -> Ragged:
+            who = positions((row[1] for row in rows), annotators)
+            return Ragged.from_owners(who, np.array([row[0] for row in rows], int), len(documents))
+
+        spans = [sorted([(s, e, label_index[x]) for s, e, x in vote.spans]) for vote in votes]
+        corpus = cls(
+            documents=documents,
+            labels=tuple(labels),
+            annotators=tuple(annotators),
+            votes=by_document(votes),
+            spans=Ragged.from_rows(spans, 3),
+            gaps=Ragged.from_rows([vote.gaps for vote in votes], 2),
+            skips=by_document(skips),
+        )
+        corpus._check()
+        return corpus
+
+    def _check(self) -> None:
+        """Kernels do not check their bounds, so nothing out of range may get this far."""
+        document = self.votes.owners
+        if np.any((np.diff(document) == 0) & (np.diff(self.votes.values) == 0)):
+            raise InputError("An annotator has two votes on one document", "Keep one of them")
+        for stretches in (self.spans, self.gaps):
+            start, end = stretches.values[:, :2].T
+            length = self.documents.lengths[document[stretches.owners]]
+            if np.any((start < 0) | (start >= end) | (end > length)):
+                raise InputError("A span is empty or lies outside its document's tokens")
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Corpus: {len(self):,} documents, {self.n_votes:,} votes, "
+            f"{len(self.annotators):,} annotators, {len(self.labels):,} labels>"
+        )
+
+    @property
+    def n_votes(self) -> int:
+        """The number of votes, marked or empty."""
+        return len(self.spans)
+
+    @property
+    def n_tags(self) -> int:
+        """The number of IOB2 tags."""
+        return count_tags(self.labels)
+
+    @property
+    def vote_lengths(self) -> Ints:
+        """The number of tokens that each vote covers."""
+        left_open = np.diff(self.gaps.values, axis=1)[:, 0]
+        open_by_vote = np.bincount(self.gaps.owners, left_open, self.n_votes).astype(np.int64)
+        return self.documents.lengths[self.votes.owners] - open_by_vote
+
+    @property
+    def in_scope(self) -> Bools:
+        """Whether an annotator looked for a label, of shape (n_annotators, n_labels)."""
+        looked = np.ones((len(self.annotators), len(self.labels)), bool)
+        for i, name in enumerate(self.annotators):
+            if name in self.scopes:
+                looked[i] = [label in self.scopes[name] for label in self.labels]
+        return looked
+
+    def iter_votes(self) -> Iterator[Vote]:
+        """Unpack the votes, in order."""
+        rows = zip(self.spans.tolist(), self.gaps.tolist(), strict=True)
+        for (document, name), (spans, gaps) in zip(self._pairs(self.votes), rows, strict=True):
+            named = [(start, end, self.labels[label]) for start, end, label in spans]
+            yield Vote(document, name, named, [(start, end) for start, end in gaps])
+
+    def iter_skips(self) -> Iterator[tuple[int, str]]:
+        """Unpack the skips, as pairs of document and annotator."""
+        return self._pairs(self.skips)
+
+    def _pairs(self, who: Ragged) -> Iterator[tuple[int, str]]:
+        names = (self.annotators[i] for i in who.values.tolist())
+        return zip(who.owners.tolist(), names, strict=True)
+
+    def take(self, documents: ArrayLike) -> Self:
+        """Return the given documents with their votes. Labels and annotators keep their numbers."""
+        rows = np.asarray(documents, np.int64)
+        votes = self.votes.positions(rows)
+        return replace(
+            self,
+            documents=self.documents.take(rows),
+            votes=self.votes.take(rows),
+            spans=self.spans.take(votes),
+            gaps=self.gaps.take(votes),
+            skips=self.skips.take(rows),
+        )
+
+    def keep_votes(self, keep: Bools) -> Self:
+        """Return all documents with only some votes. Labels and annotators keep their numbers."""
+        rows = np.flatnonzero(keep)
+        votes = self.votes.where(keep)
+        return replace(self, votes=votes, spans=self.spans.take(rows), gaps=self.gaps.take(rows))
+
+    def with_labels(self, labels: Iterable[str]) -> Self:
+        """Return the corpus under another set of labels, without the spans of those left out."""
+        names = tuple(sorted(set(labels)))
+        if names == self.labels:
+            return self
+        spans = self.spans.values.copy()
+        spans[:, 2] = positions(self.labels, names)[spans[:, 2]]
+        return replace(self, labels=names, spans=self.spans.holding(spans).where(spans[:, 2] >= 0))
+
+    def with_scopes(self, scopes: Mapping[str, Collection[str]]) -> Self:
+        """Declare that some annotators looked for some labels only.
+
+        Their silence on any other label is then no evidence against it.
+        """
+        for name, labels in scopes.items():
+            if name not in self.annotators:
+                raise InputError(
+                    f"A scope is declared for {name!r}, who gave no vote", "Check the spelling"
+                )
+            used = self.spans.values[
+                self.votes.values[self.spans.owners] == self.annotators.index(name), 2
+            ]
+            if beyond := sorted({self.labels[i] for i in np.unique(used)} - set(labels)):
+                raise InputError(
+                    f"{name!r} marked {beyond[0]!r}, which is outside the scope declared for them",
+                    "Add that label to their scope",
+                )
+        declared = {name: tuple(sorted(labels)) for name, labels in scopes.items()}
+        return replace(self, scopes={**self.scopes, **declared})

@@ -1,0 +1,139 @@
+"""The tokenised texts that votes and consensus refer to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from seqcrowd.data.arrays import Ints, Ragged, positions
+
+DocumentId = str | int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Documents:
+    """Texts and their tokens, packed.
+
+    Attributes
+    ----------
+    ids : sequence of str, int or None
+        As the input gave them. None where it gave none; the text then identifies the document.
+    texts : sequence of str
+    meta : sequence of dict
+        The input's other fields. ``doc_id`` among them groups sentences.
+    words : Ragged of shape (n_documents, ...)
+        Each token as an index into `vocabulary`.
+    bounds : array of shape (n_tokens, 2)
+        Each token's start and end in its text, in code points.
+    vocabulary : sequence of str
+    """
+
+    ids: Sequence[DocumentId | None]
+    texts: Sequence[str]
+    meta: Sequence[dict[str, Any]]
+    words: Ragged
+    bounds: Ints
+    vocabulary: Sequence[str]
+
+    @classmethod
+    def from_tokens(
+        cls,
+        tokens: Sequence[Sequence[str]],
+        ids: Sequence[DocumentId | None] | None = None,
+        meta: Sequence[dict[str, Any]] | None = None,
+        texts: Sequence[str] | None = None,
+        starts: Sequence[Sequence[int]] | None = None,
+    ) -> Self:
+        """Pack lists of tokens.
+
+        `texts` and each token's `starts` in them come together. Without them, a text is its
+        tokens joined by one space.
+        """
+        index: dict[str, int] = {}
+        words = Ragged.from_rows([[index.setdefault(t, len(index)) for t in row] for row in tokens])
+        sizes = np.array([len(word) for word in index], np.int64)[words.values]
+        if starts is None:
+            joined = np.concatenate([[0], np.cumsum(sizes + 1)])
+            begins = joined[:-1] - np.repeat(joined[words.offsets[:-1]], words.lengths)
+        else:
+            begins = Ragged.from_rows(starts).values
+        return cls(
+            ids=[None] * len(tokens) if ids is None else ids,
+            texts=[" ".join(row) for row in tokens] if texts is None else texts,
+            meta=[{} for _ in tokens] if meta is None else meta,
+            words=words,
+            bounds=np.column_stack([begins, begins + sizes]).astype(np.int32),
+            vocabulary=list(index),
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Put several sets of documents one after another."""
+        vocabulary = list(dict.fromkeys(word for part in parts for word in part.vocabulary))
+        words = [
+            part.words.holding(positions(part.vocabulary, vocabulary)[part.words.values])
+            for part in parts
+        ]
+        return cls(
+            ids=[name for part in parts for name in part.ids],
+            texts=[text for part in parts for text in part.texts],
+            meta=[meta for part in parts for meta in part.meta],
+            words=Ragged.concatenate(words),
+            bounds=np.concatenate([part.bounds for part in parts]),
+            vocabulary=vocabulary,
+        )
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __repr__(self) -> str:
+        return f"<Documents: {len(self):,} with {self.n_tokens:,} tokens>"
+
+    @property
+    def n_tokens(self) -> int:
+        """The number of tokens in all documents."""
+        return len(self.words.values)
+
+    @property
+    def offsets(self) -> Ints:
+        """Where each document's tokens begin, then where the last one's end."""
+        return self.words.offsets
+
+    @property
+    def lengths(self) -> Ints:
+        """The number of tokens in each document."""
+        return self.words.lengths
+
+    def key(self, document: int) -> tuple[str, str]:
+        """Return what identifies a document: its id or, without one, its text."""
+        name = self.ids[document]
+        return ("text", self.texts[document]) if name is None else ("id", str(name))
+
+    def tokens(self, document: int) -> list[str]:
+        """Return a document's tokens."""
+        return [self.vocabulary[word] for word in self.words[document].tolist()]
+
+    def token_bounds(self, document: int) -> Ints:
+        """Return the start and end of each of a document's tokens."""
+        return self.bounds[self.offsets[document] : self.offsets[document + 1]]
+
+    def characters(self, owners: Ints, spans: Ints) -> Ints:
+        """Return token spans, each in the document that `owners` names, as (start, end) in text."""
+        first = self.offsets[owners]
+        starts, ends = self.bounds[first + spans[:, 0], 0], self.bounds[first + spans[:, 1] - 1, 1]
+        return np.column_stack([starts, ends])
+
+    def take(self, rows: Ints) -> Self:
+        """Return the given documents, in the given order, with only the words that they use."""
+        words = self.words.take(rows)
+        used = np.bincount(words.values, minlength=len(self.vocabulary)) > 0
+        chosen = rows.tolist()
+        return type(self)(
+            ids=[self.ids[i] for i in chosen],
+            texts=[self.texts[i] for i in chosen],
+            meta=[self.meta[i] for i in chosen],
+            words=words.holding((np.cumsum(used, dtype=np.int32) - 1)[words.values]),
+            bounds=self.bounds[self.words.positions(rows)],
+            vocabulary=[self.vocabulary[i] for i in np.flatnonzero(used).tolist()],
+        )

@@ -1,0 +1,52 @@
+"""Make each vote a single tag sequence where its spans overlap."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from seqcrowd.data.corpus import Corpus
+
+
+class Overlaps(NamedTuple):
+    """What flattening cost: spans merged into another, and spans dropped by (label, winner)."""
+
+    merged: int
+    dropped: Counter[tuple[str, str]]
+
+
+def flatten(corpus: Corpus) -> tuple[Corpus, Overlaps]:
+    """Return a corpus in which no vote has two spans on one token.
+
+    Overlapping spans of one label become their union. Between labels the longer span wins, and
+    of two equally long the earlier.
+    """
+    spans, vote = corpus.spans.values, corpus.spans.owners
+    clash = (vote[1:] == vote[:-1]) & (spans[1:, 0] < spans[:-1, 1])
+    merged, dropped = 0, Counter[tuple[str, str]]()
+    if not clash.any():
+        return corpus, Overlaps(merged, dropped)
+
+    spans, keep = spans.copy(), np.ones(len(spans), bool)
+    for v in np.unique(vote[1:][clash]).tolist():
+        rows = range(corpus.spans.offsets[v], corpus.spans.offsets[v + 1])
+        latest: dict[int, int] = {}
+        for row in rows:
+            start, end, label = spans[row].tolist()
+            if label in latest and start < spans[latest[label], 1]:
+                spans[latest[label], 1] = max(end, spans[latest[label], 1])
+                keep[row] = False
+                merged += 1
+            else:
+                latest[label] = row
+        taken = np.full(spans[rows, 1].max(), -1)
+        for row in sorted((r for r in rows if keep[r]), key=lambda r: spans[r, 0] - spans[r, 1]):
+            start, end, label = spans[row].tolist()
+            if (winner := taken[start:end].max()) >= 0:
+                keep[row] = False
+                dropped[corpus.labels[label], corpus.labels[winner]] += 1
+            else:
+                taken[start:end] = label
+    flat = replace(corpus, spans=corpus.spans.holding(spans).where(keep))
+    return flat, Overlaps(merged, dropped)

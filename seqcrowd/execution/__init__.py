@@ -1,0 +1,1 @@
+"""Map over shards and sum: compiled kernels, threads and Dask."""

@@ -1,0 +1,1 @@
+"""One class, grade or number per item."""

@@ -1,0 +1,1 @@
+"""Predictors learnt from crowds."""

@@ -1,0 +1,1 @@
+"""Scores and error kinds of spans against spans."""

@@ -1,0 +1,1 @@
+"""Simulated crowds, and replays of rounds."""
