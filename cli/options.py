@@ -1,0 +1,50 @@
+"""Groups of options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from seqcrowd.errors import InputError
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the random choices.")]
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass, whose fields Typer then sees as options of their own."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for parameter in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            parameters.extend(inspect.signature(groups[parameter.name]).parameters.values())
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def expanded(**given: Any) -> None:
+        built = {
+            name: group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
+            for name, group in groups.items()
+        }
+        command(**built, **given)
+
+    signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])
+    expanded.__signature__ = signature  # type: ignore[attr-defined]
+    expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+    return expanded
+
+
+def parse_pairs(values: list[str] | None, flag: str, shape: str) -> dict[str, str]:
+    """Read a repeatable ``KEY=VALUE`` option; `shape` is an example for the error message."""
+    pairs = {}
+    for value in values or []:
+        key, equals, rest = value.partition("=")
+        if not equals or not key:
+            raise InputError(f"{flag} got {value!r}", f"Write it as {shape}")
+        pairs[key] = rest
+    return pairs
