@@ -1,0 +1,101 @@
+"""The entry points. spaCy loads them for all its users, so the work is imported only on use."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.training import Example
+
+Scorer = Callable[..., dict[str, Any]]
+
+_ASSIGNS = ("doc.ents", "doc.spans", "token.ent_iob", "token.ent_type")
+_SCORE_WEIGHTS = {"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None}
+_PLACEMENT = {
+    "spans_key": "seqcrowd",
+    "annotate_ents": True,
+    "overwrite": True,
+    "min_confidence": 0.0,
+    "scorer": {"@scorers": "seqcrowd.scorer.v1"},
+}
+
+
+@Language.factory(
+    "seqcrowd_aggregator",
+    assigns=_ASSIGNS,
+    default_config={"method": "auto", "settings": {}, "annotators": None, **_PLACEMENT},
+    default_score_weights=_SCORE_WEIGHTS,
+)
+def make_aggregator(
+    nlp: Language,
+    name: str,
+    method: str,
+    settings: dict[str, Any],
+    annotators: list[str] | None,
+    spans_key: str,
+    annotate_ents: bool,
+    overwrite: bool,
+    min_confidence: float,
+    scorer: Scorer | None,
+) -> Any:
+    """Make the component that aggregates one span group per annotator."""
+    from seqcrowd.spacy_components.aggregator import Aggregator
+    from seqcrowd.spacy_components.placement import Placement
+
+    placement = Placement(spans_key, annotate_ents, overwrite, min_confidence)
+    return Aggregator(
+        name, placement, scorer, method=method, settings=settings, annotators=annotators
+    )
+
+
+@Language.factory(
+    "seqcrowd_consensus",
+    assigns=_ASSIGNS,
+    default_config=_PLACEMENT,
+    default_score_weights=_SCORE_WEIGHTS,
+)
+def make_consensus(
+    nlp: Language,
+    name: str,
+    spans_key: str,
+    annotate_ents: bool,
+    overwrite: bool,
+    min_confidence: float,
+    scorer: Scorer | None,
+) -> Any:
+    """Make the component that puts a stored consensus on matching Docs."""
+    from seqcrowd.spacy_components.lookup import ConsensusLookup
+    from seqcrowd.spacy_components.placement import Placement
+
+    placement = Placement(spans_key, annotate_ents, overwrite, min_confidence)
+    return ConsensusLookup(name, placement, scorer)
+
+
+def make_corpus_reader(
+    path: Path | None,
+    method: str = "auto",
+    min_confidence: float = 0.0,
+    spans_key: str = "sc",
+    max_length: int = 0,
+    limit: int = 0,
+    read_options: dict[str, Any] | None = None,
+) -> Callable[[Language], Iterator[Example]]:
+    """Make the reader ``seqcrowd.Corpus.v1``; see `CrowdCorpus` for the settings."""
+    from seqcrowd.spacy_components.training import CrowdCorpus
+
+    return CrowdCorpus(
+        path,
+        method=method,
+        min_confidence=min_confidence,
+        spans_key=spans_key,
+        max_length=max_length,
+        limit=limit,
+        read_options=read_options,
+    )
+
+
+def make_scorer() -> Scorer:
+    """Make the scorer ``seqcrowd.scorer.v1``."""
+    from seqcrowd.spacy_components.scoring import score_spans
+
+    return score_spans
