@@ -1,0 +1,123 @@
+"""The records of our own formats, which the other writers build on."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seqcrowd.data.arrays import Floats
+from seqcrowd.data.consensus import Consensus, ConsensusSpan
+from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.documents import DocumentId
+from seqcrowd.data.spans import Span
+from seqcrowd.data.tags import tag_names
+
+CONSENSUS_VERSION = 1
+
+Record = dict[str, Any]
+
+_DIGITS = 7
+
+
+class VotedDocument(NamedTuple):
+    """One document of a corpus, unpacked, with its votes and the annotators who skipped it."""
+
+    id: DocumentId | None
+    text: str
+    tokens: list[str]
+    offsets: list[list[int]]
+    meta: dict[str, Any]
+    votes: list[Vote]
+    skips: list[str]
+
+    def spans(self, vote: Vote) -> list[Span]:
+        """Return a vote's spans in code points."""
+        return [Span(*self._characters(start, end), label) for start, end, label in vote.spans]
+
+    def covers(self, vote: Vote) -> list[tuple[int, int]]:
+        """Return the stretches of text between a vote's gaps, in code points."""
+        edges = [0, *(edge for gap in sorted(vote.gaps) for edge in gap), len(self.tokens)]
+        stretches = zip(edges[::2], edges[1::2], strict=True)
+        return [self._characters(start, end) for start, end in stretches if start < end]
+
+    def _characters(self, start: int, end: int) -> tuple[int, int]:
+        return self.offsets[start][0], self.offsets[end - 1][1]
+
+
+def voted_documents(corpus: Corpus) -> Iterator[VotedDocument]:
+    """Unpack a corpus, a document at a time."""
+    documents, votes = corpus.documents, corpus.iter_votes()
+    for i, n_votes in enumerate(corpus.votes.lengths.tolist()):
+        yield VotedDocument(
+            documents.ids[i],
+            documents.texts[i],
+            documents.tokens(i),
+            documents.token_bounds(i).tolist(),
+            documents.meta[i],
+            list(islice(votes, n_votes)),
+            [corpus.annotators[who] for who in corpus.skips[i].tolist()],
+        )
+
+
+def rounded(probabilities: Floats) -> Floats:
+    """Round to seven significant digits, so that a small probability stays above zero."""
+    values = np.asarray(probabilities, np.float64)
+    magnitude = np.floor(np.log10(np.maximum(values, 1e-300)))
+    scale = 10.0 ** (_DIGITS - 1 - magnitude)
+    return np.where(values < 1e-300, values, np.minimum(np.rint(values * scale) / scale, 1.0))
+
+
+def with_rounded_confidence(consensus: Consensus) -> Consensus:
+    """Return the consensus with each confidence as it is written."""
+    return replace(
+        consensus,
+        span_confidence=rounded(consensus.span_confidence),
+        rival_confidence=rounded(consensus.rival_confidence),
+        token_confidence=rounded(consensus.token_confidence),
+        confidence=rounded(consensus.confidence),
+    )
+
+
+def first_layer_tags(consensus: Consensus) -> list[str]:
+    """Return the names of the tags that the token fields can hold."""
+    if not consensus.layers:
+        return consensus.tag_names
+    return tag_names([label for label in consensus.labels if label in consensus.layers[0]])
+
+
+def span_record(span: ConsensusSpan) -> Record:
+    """Return a span as a consensus file holds it."""
+    record = span._asdict()
+    record["rivals"] = [rival._asdict() for rival in span.rivals]
+    if span.layer is None:
+        del record["layer"]
+    return record
+
+
+def consensus_records(consensus: Consensus, probabilities: bool) -> Iterator[Record]:
+    """Return each document as a consensus file holds it, with `probabilities` if there are any."""
+    names = first_layer_tags(consensus)
+    columns = np.flatnonzero(np.isin(consensus.tag_names, names))
+    offsets = consensus.documents.offsets.tolist()
+    for i, document in enumerate(with_rounded_confidence(consensus)):
+        record = {"version": CONSENSUS_VERSION, **document._asdict()}
+        record["spans"] = [span_record(span) for span in document.spans]
+        if probabilities and consensus.probabilities is not None:
+            rows = rounded(consensus.probabilities[offsets[i] : offsets[i + 1], columns])
+            record["probabilities"] = [dict(zip(names, row, strict=True)) for row in rows.tolist()]
+        yield record
+
+
+def file_records(shards: Iterable[Consensus], probabilities: bool) -> Iterator[Record]:
+    """Return the records of a whole file, the first of which also says what the set is made of."""
+    introduced = False
+    for shard in shards:
+        for record in consensus_records(shard, probabilities):
+            if not introduced:
+                record.update(labels=shard.labels, annotators=shard.annotators)
+                if shard.layers:
+                    record["layers"] = shard.layers
+                introduced = True
+            yield record

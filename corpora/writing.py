@@ -1,0 +1,138 @@
+"""Write a consensus, votes or tasks in the format that the next tool reads."""
+
+import importlib
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from seqcrowd import progress
+from seqcrowd.corpora.writers.formats import FORMATS, choose_format
+from seqcrowd.corpora.writers.losses import warn_of_lost_votes
+from seqcrowd.corpora.writers.options import WriteOptions
+from seqcrowd.corpora.writers.tasks import Task, consensus_tasks
+from seqcrowd.data.consensus import Consensus
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.errors import InputError
+from seqcrowd.storage.atomic import PathLike
+
+__all__ = ["Task", "consensus_tasks", "to_dataset", "write", "write_tasks"]
+
+Result = Consensus | Corpus | Iterable[Consensus]
+
+
+def write(
+    result: Result,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    probabilities: bool = False,
+    scheme: str = "iob2",
+    conll_ids: bool = False,
+    from_name: str = "label",
+    to_name: str = "text",
+    text_key: str = "text",
+) -> None:
+    """Write a consensus or unaggregated votes, and warn of whatever the format cannot hold.
+
+    The output appears whole or not at all.
+
+    Parameters
+    ----------
+    result : Consensus, Corpus or iterable of Consensus
+        An iterable holds the shards of one consensus, which are written as they come.
+    path : str or path
+        A file or, for some formats, a folder. ``-`` is standard output, and ``.gz`` compresses.
+    format : str, optional
+        ``jsonl``, ``conll``, ``conll-files``, ``spacy``, ``parquet``, ``huggingface``, ``brat``,
+        ``label-studio``, ``prodigy`` or ``doccano``. By default it follows the extension.
+    probabilities : bool, default False
+        Add each token's distribution to JSONL. DocBin and datasets always have it.
+    scheme : {"iob2", "iob1", "bioes", "bilou"}
+        The tag scheme of CoNLL.
+    conll_ids : bool, default False
+        Put a comment with its id before each document in CoNLL.
+    from_name, to_name, text_key : str
+        For Label Studio: the names of the project's Labels and Text tags, and the key of the
+        text in a task's data.
+    """
+    options = WriteOptions(
+        probabilities=probabilities,
+        scheme=scheme,
+        conll_ids=conll_ids,
+        from_name=from_name,
+        to_name=to_name,
+        text_key=text_key,
+    )
+    content = "votes" if isinstance(result, Corpus) else "consensus"
+    format = choose_format(path, format, content)
+    options.check(format, content)
+    function = getattr(FORMATS[format], content)
+    data: Corpus | Iterable[Consensus] | Iterable[Task]
+    if isinstance(result, Corpus):
+        warn_of_lost_votes(result, format, FORMATS[format].holds)
+        data = result
+    else:
+        data = shards = _shards(result, probabilities)
+        if function == "write_tasks":
+            data = chain.from_iterable(map(consensus_tasks, shards))
+    _call(format, function, data, path, options)
+
+
+def write_tasks(
+    tasks: Iterable[Task],
+    path: PathLike,
+    *,
+    format: str | None = None,
+    from_name: str = "label",
+    to_name: str = "text",
+    text_key: str = "text",
+) -> None:
+    """Write tasks as ``jsonl``, ``label-studio``, ``prodigy`` or ``doccano``; see `write`."""
+    options = WriteOptions(from_name=from_name, to_name=to_name, text_key=text_key)
+    _call(choose_format(path, format, "tasks"), "write_tasks", tasks, path, options)
+
+
+def to_dataset(result: Consensus | Corpus) -> Any:
+    """Return a consensus or votes as a ``datasets.Dataset``, with the columns of its Parquet."""
+    from seqcrowd.corpora.writers.huggingface import make_dataset
+
+    if isinstance(result, Corpus):
+        warn_of_lost_votes(result, "huggingface", FORMATS["huggingface"].holds)
+        return make_dataset(result)
+    return make_dataset(_shards(result, probabilities=False))
+
+
+def _call(format: str, function: str, data: object, path: PathLike, options: WriteOptions) -> None:
+    """Run a writer, importing it only now, since some bring a heavy library."""
+    module = importlib.import_module(f"seqcrowd.corpora.writers.{FORMATS[format].module}")
+    try:
+        with progress.task("Writing"):
+            getattr(module, function)(data, path, options)
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end]
+        raise InputError(
+            f"The text {near!a} holds half of a surrogate pair, which UTF-8 cannot spell",
+            "Mend it in the input",
+        ) from None
+
+
+def _shards(result: Consensus | Iterable[Consensus], probabilities: bool) -> Iterator[Consensus]:
+    """Yield the shards of a consensus, which must all be of one kind."""
+    first = None
+    for shard in [result] if isinstance(result, Consensus) else result:
+        if not isinstance(shard, Consensus):
+            raise InputError(
+                f"A {type(shard).__name__} cannot be written", "Give a Consensus or a Corpus"
+            )
+        if probabilities and shard.probabilities is None:
+            raise InputError(
+                "This consensus has no token probabilities to write",
+                "Aggregate again, and keep them with --probabilities",
+            )
+        kind = (shard.labels, shard.layers, shard.probabilities is None)
+        if kind != (first := first or kind):
+            raise InputError(
+                "The shards of this consensus differ in their labels, layers or probabilities",
+                "Predict them all with one model",
+            )
+        yield shard
