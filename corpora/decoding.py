@@ -13,9 +13,28 @@ _MARKS = (
 )
 
 
+def stated_encoding(head: bytes, encoding: str | None = None) -> str | None:
+    """Return the encoding that a byte order mark or else the user states, if any."""
+    try:
+        b"a".decode(encoding or "utf-8", "ignore")
+    except (LookupError, UnicodeError):
+        raise InputError(f"Unknown encoding {encoding!r}", "Try utf-8 or cp1252") from None
+    return next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
+
+
+def undecodable(encoding: str | None, path: str, line: int) -> InputError:
+    """Return the error for bytes that are not text in `encoding`."""
+    return InputError(
+        f"This is not {encoding or 'UTF-8'} text",
+        "Save it as UTF-8, or name its encoding with --encoding",
+        path=path,
+        line=line,
+    )
+
+
 def decode(data: bytes, path: str, encoding: str | None = None) -> str:
-    """Decode by `encoding`, a byte order mark or UTF-8; else as Windows-1252, with a warning."""
-    stated = encoding or next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    """Decode by a byte order mark, `encoding` or UTF-8; else as Windows-1252, with a warning."""
+    stated = stated_encoding(data, encoding)
     try:
         try:
             return data.decode(stated or "utf-8").removeprefix("\ufeff")
@@ -24,13 +43,6 @@ def decode(data: bytes, path: str, encoding: str | None = None) -> str:
                 raise
             text = data.decode("cp1252")
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"This is not {stated or 'UTF-8'} text",
-            "Save it as UTF-8, or name its encoding with --encoding",
-            path=path,
-            line=data.count(b"\n", 0, error.start) + 1,
-        ) from None
-    except LookupError:
-        raise InputError(f"Unknown encoding {encoding!r}", "Try utf-8 or cp1252") from None
+        raise undecodable(stated, path, data.count(b"\n", 0, error.start) + 1) from None
     warn(f"{path} is not UTF-8 and was read as Windows-1252. If that is wrong, use --encoding.")
     return text

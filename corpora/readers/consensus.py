@@ -1,0 +1,157 @@
+"""A consensus file, read back with all its fields."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from seqcrowd.corpora.records import Place
+from seqcrowd.corpora.rows import Row, Rows, parsed, typed
+from seqcrowd.corpora.tokenising import located
+from seqcrowd.data.alignment import Labelled, Layout
+from seqcrowd.data.arrays import Floats, Ragged
+from seqcrowd.data.consensus import Consensus
+from seqcrowd.data.documents import Documents
+from seqcrowd.data.spans import tags_to_spans
+from seqcrowd.data.tags import tag_names
+from seqcrowd.errors import InputError
+
+VERSION = 1
+Probability = Annotated[float, Meta(ge=0, le=1.000001)]
+
+
+class _Rival(Struct):
+    start: int
+    end: int
+    label: Annotated[str, Meta(min_length=1)]
+    confidence: Probability
+
+
+class _Span(_Rival):
+    annotators: list[str] = []
+    rivals: list[_Rival] = []
+    layer: str | None = None
+
+
+class _Line(Struct):
+    text: str
+    tokens: list[str]
+    offsets: list[tuple[int, int]]
+    tags: list[str]
+    token_confidence: list[Probability]
+    confidence: Probability
+    spans: list[_Span]
+    id: str | int | None = None
+    meta: dict[str, Any] = {}
+    probabilities: list[dict[str, Probability]] | None = None
+
+
+def is_consensus_row(row: Row) -> bool:
+    """Say whether a row of JSONL belongs to a consensus file."""
+    return "version" in row and "token_confidence" in row
+
+
+def check_version(row: Row) -> None:
+    """Refuse a row that a later release wrote."""
+    if typed(row["version"], int) > VERSION:
+        raise InputError(
+            f"This consensus is in format {row['version']}, from a later release",
+            "Upgrade seqcrowd",
+        )
+
+
+def read_consensus_rows(rows: Rows) -> Consensus:
+    """Pack the rows of a consensus file."""
+    lines = list(parsed(rows, _parse))
+    spans = [span for line in lines for span in line.spans]
+    rivals = [rival for span in spans for rival in span.rivals]
+    layers = _layers(lines)
+    named = {tag[2:] for line in lines for row in line.probabilities or () for tag in row} - {""}
+    labels = sorted(named.union((s.label for s in chain(spans, rivals)), *layers))
+    annotators = sorted({name for span in spans for name in span.annotators})
+    label_number = {label: i for i, label in enumerate(labels)}
+    annotator_number = {name: i for i, name in enumerate(annotators)}
+
+    def pack(groups: Iterable[Sequence[_Rival]]) -> Ragged:
+        return Ragged.from_rows(
+            [[(s.start, s.end, label_number[s.label]) for s in g] for g in groups], 3
+        )
+
+    return Consensus(
+        documents=Documents.from_tokens(
+            [line.tokens for line in lines],
+            [line.id for line in lines],
+            [line.meta for line in lines],
+            [line.text for line in lines],
+            [[start for start, _ in line.offsets] for line in lines],
+        ),
+        labels=tuple(labels),
+        annotators=tuple(annotators),
+        spans=pack(line.spans for line in lines),
+        span_confidence=np.array([span.confidence for span in spans], float),
+        voters=Ragged.from_rows([[annotator_number[x] for x in span.annotators] for span in spans]),
+        rivals=pack(span.rivals for span in spans),
+        rival_confidence=np.array([rival.confidence for rival in rivals], float),
+        token_confidence=np.array([p for line in lines for p in line.token_confidence], float),
+        confidence=np.array([line.confidence for line in lines], float),
+        probabilities=_probabilities(lines, tag_names(labels)),
+        layers=layers,
+    )
+
+
+def _parse(row: Row, place: Place) -> _Line:
+    """Check a row, and turn the offsets of its spans into tokens."""
+    if not is_consensus_row(row):
+        raise InputError(
+            "This is not a consensus file", "Name a file that seqcrowd aggregate wrote"
+        )
+    check_version(row)
+    line = typed(row, _Line)
+    for name in ("offsets", "tags", "token_confidence", "probabilities"):
+        if (values := getattr(line, name)) is not None and len(values) != len(line.tokens):
+            raise InputError(f"There are {len(line.tokens):,} tokens but {len(values):,} {name}")
+    starts = [start for start, _ in line.offsets]
+    layout = located(line.tokens, line.text, starts)
+    if layout is None or layout.starts != starts:
+        raise InputError("The tokens do not stand at their offsets in the text")
+    tags_to_spans([*line.tags, *{tag for row in line.probabilities or () for tag in row}])
+    for span in chain(line.spans, *(span.rivals for span in line.spans)):
+        span.start, span.end = _tokens(span, layout)
+    line.spans.sort(key=_triple)
+    reached: dict[str | None, int] = {}
+    for span in line.spans:
+        if span.start < reached.get(span.layer, 0):
+            raise InputError("Two spans of one layer overlap", "Remove one of them")
+        reached[span.layer] = span.end
+    return line
+
+
+def _triple(span: _Rival) -> Labelled:
+    return span.start, span.end, span.label
+
+
+def _tokens(span: _Rival, layout: Layout) -> tuple[int, int]:
+    tokens = layout.snap(span.start, span.end)
+    if tokens is None or layout.characters(*tokens) != (span.start, span.end):
+        raise InputError(f"The span {span.start}-{span.end} does not lie on tokens of the text")
+    return tokens
+
+
+def _layers(lines: list[_Line]) -> tuple[tuple[str, ...], ...]:
+    """Recover the layers from their names. The first is the one that the tags describe."""
+    names = sorted({span.layer for line in lines for span in line.spans if span.layer})
+    layers = [tuple(name.split(",")) for name in names]
+    if not layers:
+        return ()
+    tagged = {tag[2:] for line in lines for tag in line.tags} - {""}
+    first = [layer for layer in layers if tagged.intersection(layer)]
+    return (*(first or [()]), *(layer for layer in layers if layer not in first))
+
+
+def _probabilities(lines: list[_Line], tags: list[str]) -> Floats | None:
+    if any(line.probabilities is None for line in lines):
+        return None
+    rows = [[row.get(tag, 0) for tag in tags] for line in lines for row in line.probabilities or ()]
+    return np.array(rows, float).reshape(-1, len(tags))

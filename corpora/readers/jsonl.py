@@ -1,0 +1,122 @@
+"""Our own JSONL: votes on tokens or text, all votes on a document, gold and consensus."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from seqcrowd.corpora.files import File
+from seqcrowd.corpora.readers.base import Context
+from seqcrowd.corpora.records import Answer, Mark, Place, Record, seconds
+from seqcrowd.corpora.rows import Row, Rows, json_rows, others, parsed, typed
+from seqcrowd.errors import InputError
+
+_VOTE = frozenset({"annotator", "tags", "spans", "covers", "skipped", "timestamp"})
+_FIELDS = _VOTE | {"id", "text", "tokens", "offsets", "annotations", "meta"}
+_CONSENSUS = _FIELDS | {"version", "token_confidence", "confidence", "probabilities"}
+
+
+class _Span(Struct):
+    start: int
+    end: int
+    label: str | int
+    text: str | None = None
+
+
+class _Vote(Struct):
+    annotator: str | int | None = None
+    tags: list[Any] | None = None
+    spans: list[tuple[int, int, str | int] | _Span] | None = None
+    covers: list[tuple[int, int]] | None = None
+    skipped: bool | None = None
+    timestamp: Any = None
+
+
+class _Document(Struct):
+    id: str | int | None = None
+    text: str | None = None
+    tokens: list[str] | None = None
+    offsets: list[tuple[int, int]] | None = None
+    annotations: list[_Vote] | None = None
+    meta: Any = None
+
+
+def read(file: File, context: Context) -> Iterator[Record]:
+    """Yield the records of a file."""
+    return read_rows(json_rows(file), context)
+
+
+def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
+    """Yield the records of rows. Neighbouring votes on one document share a record."""
+    record: Record | None = None
+    shared: Row | None = None
+
+    def parse(row: Row, place: Place) -> Record | None:
+        nonlocal shared
+        answer = _answer(typed(row, _Vote), place)
+        for key in _VOTE.intersection(row):
+            del row[key]
+        if record is None or row != shared:
+            shared = row
+            return _record(row, answer, place, context)
+        if answer:
+            record.answers.append(_checked(answer, record))
+        return None
+
+    for new in parsed(rows, parse):
+        if new is not None:
+            if record is not None:
+                yield record
+            record = new
+    if record is not None:
+        yield record
+
+
+def _record(row: Row, answer: Answer | None, place: Place, context: Context) -> Record:
+    if (field := context.settings.text_field) in row:
+        row = others(row, [field]) | {"text": row[field]}
+    document = typed(row, _Document)
+    if document.text is None and document.tokens is None:
+        raise InputError("There is neither 'text' nor 'tokens'", "Add one, or see --text-field")
+    meta = others(row, _CONSENSUS if "token_confidence" in row else _FIELDS)
+    if document.meta is not None:
+        meta |= document.meta if isinstance(document.meta, dict) else {"meta": document.meta}
+    starts = document.offsets and [start for start, _ in document.offsets]
+    record = Record(
+        place, [], document.text, document.tokens, starts or None, document.id, "own", meta, "exact"
+    )
+    if answer:
+        record.answers.append(_checked(answer, record))
+    for vote in document.annotations or ():
+        if not (nested := _answer(vote, place)) or nested.annotator is None:
+            raise InputError("Each of 'annotations' needs 'annotator', and 'spans' or 'tags'")
+        record.answers.append(_checked(nested, record))
+    return record
+
+
+def _answer(vote: _Vote, place: Place) -> Answer | None:
+    """Return the row's answer; a row without spans or tags is only a text."""
+    if vote.spans is None and vote.tags is None and not vote.skipped:
+        return None
+    answer = Answer(None if vote.annotator is None else str(vote.annotator), place)
+    answer.covers, answer.skipped = vote.covers, bool(vote.skipped)
+    if vote.timestamp is not None:
+        answer.time = seconds(vote.timestamp)
+    if vote.spans is None:
+        answer.tags = vote.tags
+    else:
+        answer.marks = [
+            Mark(s.start, s.end, str(s.label), s.text)
+            if isinstance(s, _Span)
+            else Mark(s[0], s[1], str(s[2]))
+            for s in vote.spans
+        ]
+    return answer
+
+
+def _checked(answer: Answer, record: Record) -> Answer:
+    if answer.tags is not None and record.tokens is None:
+        raise InputError("There are 'tags' but no 'tokens'", "Add the tokens, or give 'spans'")
+    if answer.marks and record.text is None:
+        raise InputError("There are 'spans' but no 'text'", "Add the text, or give 'tags'")
+    return answer

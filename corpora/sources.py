@@ -1,0 +1,175 @@
+"""Find the files in what the user names: files, folders, archives and standard input."""
+
+import gzip
+import io
+import lzma
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from seqcrowd.corpora import limits
+from seqcrowd.corpora.files import File
+from seqcrowd.errors import InputError
+from seqcrowd.storage.atomic import PathLike
+
+_DAMAGE = (
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+Member = tuple[str, Callable[[], IO[bytes]]]
+
+
+@contextmanager
+def opened(sources: Iterable[PathLike], encoding: str | None = None) -> Iterator[list[File]]:
+    """Yield all files of `sources`, each once. Archives are read in place, never extracted."""
+    with ExitStack() as stack:
+        files: dict[PurePosixPath, File] = {}
+        for source in map(os.fspath, sources):
+            for file in _files_of(source, encoding, stack):
+                files.setdefault(file.path, file)
+        yield [inner for file in files.values() for inner in _Unpacker(file, stack).unpack(file)]
+
+
+def _files_of(source: str, encoding: str | None, stack: ExitStack) -> list[File]:
+    path = Path(source)
+    if source == "-":
+        return [_spooled(sys.stdin.buffer, "standard input", encoding, stack)]
+    if path.is_file():
+        return [File.on_disk(source, encoding)]
+    if not path.exists():
+        raise InputError("There is no such file or folder", "Check the path", path=source)
+    if not path.is_dir():
+        with path.open("rb") as pipe:
+            return [_spooled(pipe, source, encoding, stack)]
+    found = [p for p in path.rglob("*") if p.is_file() and _visible(p.relative_to(path).parts)]
+    if not found:
+        raise InputError("This folder holds no files", "Check the path", path=source)
+    return [File.on_disk(str(p), encoding, named=False) for p in sorted(found)]
+
+
+def _visible(parts: Iterable[str]) -> bool:
+    return not any(part.startswith((".", "__MACOSX")) and part.strip(".") for part in parts)
+
+
+def _spooled(stream: IO[bytes], name: str, encoding: str | None, stack: ExitStack) -> File:
+    """Keep a stream that can be read only once in a temporary file."""
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqcrowd-"))) / "input"
+    with copy.open("wb") as target:
+        shutil.copyfileobj(stream, target)
+    path = PurePosixPath("/", "stdin" if name == "standard input" else name)
+    return File(name, path, partial(copy.open, "rb"), encoding, archive={})
+
+
+class _Unpacker:
+    """Opens one input, and the archives within it, under one allowance of unpacked bytes."""
+
+    def __init__(self, file: File, stack: ExitStack) -> None:
+        with file.open() as stream:
+            size = stream.seek(0, os.SEEK_END)
+        self.limit = max(limits.MAX_UNPACKED, limits.MAX_UNPACKED_RATIO * size)
+        self.unpacked = 0
+        self.stack = stack
+
+    def unpack(self, file: File, depth: int = 0) -> list[File]:
+        """Return the file itself or, if it is an archive, the files in it."""
+        with file.open() as stream:
+            magic = stream.read(262)
+        is_gzip, is_zip = magic[:2] == b"\x1f\x8b", magic[:4] in (b"PK\x03\x04", b"PK\x05\x06")
+        is_tar = magic[257:] == b"ustar" and b"\0" in magic
+        if not (is_gzip or is_zip or is_tar) or file.suffix in (".xlsx", ".docx", ".ods"):
+            return [file]
+        if depth > limits.MAX_ARCHIVE_DEPTH:
+            raise file.place.error(
+                f"Archives are nested deeper than the limit of {limits.MAX_ARCHIVE_DEPTH}",
+                "Unpack it first",
+            )
+        try:
+            if is_gzip:
+                return self.unpack(self._gunzipped(file), depth + 1)
+            members = list(self._zip_members(file) if is_zip else self._tar_members(file))
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise file.place.error(
+                f"This archive is damaged or cannot be opened ({error})", "Export or copy it again"
+            ) from None
+        return self._collect(file, members, depth)
+
+    def _collect(self, file: File, members: list[Member], depth: int) -> list[File]:
+        archive: dict[PurePosixPath, File] = {} if file.archive is None else file.archive
+        found = []
+        for name, opener in sorted(members, key=lambda member: member[0]):
+            parts = [part for part in name.replace("\\", "/").split("/") if part.strip(".")]
+            if parts and _visible(parts):
+                path = file.path.joinpath(*parts)
+                member = File(f"{file.name}/{name}", path, opener, file.encoding, False, archive)
+                found += self.unpack(member, depth + 1)
+        if not found:
+            raise file.place.error("This archive holds no files", "Export it again")
+        archive.update((member.path, member) for member in found)
+        return found
+
+    def _gunzipped(self, file: File) -> File:
+        def opener() -> IO[bytes]:
+            return cast(IO[bytes], _Gzip(fileobj=file.open()))
+
+        self._measure(file, opener)
+        path = file.path.with_suffix("") if file.suffix == ".gz" else file.path
+        return replace(file, path=path, open=opener)
+
+    def _zip_members(self, file: File) -> Iterator[Member]:
+        archive = zipfile.ZipFile(self.stack.enter_context(file.open()))
+        entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
+        self._check(file, sum(entry.file_size for entry in entries))
+        for entry in entries:
+            opener = partial(archive.open, entry)
+            self._measure(file, opener)
+            yield entry.filename, opener
+
+    def _tar_members(self, file: File) -> Iterator[Member]:
+        with file.open() as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+            for entry in archive:
+                if entry.isfile() and (member := archive.extractfile(entry)):
+                    self._check(file, entry.size)
+                    self.unpacked += entry.size
+                    yield entry.name, partial(io.BytesIO, member.read())
+
+    def _measure(self, file: File, opener: Callable[[], IO[bytes]]) -> None:
+        """Read through once, so that damage and excess show before any parsing."""
+        with opener() as stream:
+            while piece := stream.read(2**22):
+                self._check(file, len(piece))
+                self.unpacked += len(piece)
+
+    def _check(self, file: File, more: int) -> None:
+        if self.unpacked + more > self.limit:
+            raise file.place.error(
+                f"This archive unpacks to more than the limit of {self.limit // 2**20:,} MiB",
+                "If you trust it, unpack it yourself and name the result",
+            )
+
+
+class _Gzip(gzip.GzipFile):
+    """A gzip stream that closes the stream beneath it."""
+
+    def close(self) -> None:
+        beneath = cast(IO[bytes] | None, self.fileobj)
+        super().close()
+        if beneath is not None:
+            beneath.close()

@@ -1,0 +1,137 @@
+"""The account of an import: all that was dropped, shifted, snapped or merged, and where."""
+
+from collections import Counter
+from collections.abc import Iterator
+from enum import Enum, IntEnum
+
+from seqcrowd.corpora.records import Place
+from seqcrowd.errors import warn
+
+_PLACES_SHOWN = 3
+
+
+class Weight(IntEnum):
+    """How much an event matters."""
+
+    NOTE = 0  # Normal for the format, or asked for.
+    REPAIR = 1  # The input was changed; strict reading refuses.
+    WARNING = 2  # Likewise, and the user should look into it.
+
+
+class Event(Enum):
+    """What can happen to input, as (weight, what is counted, what happened to it)."""
+
+    IGNORED_FILE = Weight.NOTE, "file", "not read, being in no known format"
+    PSEUDO = Weight.NOTE, "answer", "left out as not a person's own work"
+    EXCLUDED = Weight.NOTE, "answer", "left out by name"
+    UNFINISHED = Weight.NOTE, "answer", "left out as unfinished"
+    REJECTED = Weight.NOTE, "answer", "rejected, and so counted as skipped"
+    EMPTY_UNSEEN = Weight.NOTE, "answer", "without spans taken as unseen"
+    BLANK_FILE = Weight.NOTE, "blank file", 'taken as "found nothing" (see --empty)'
+    NOT_A_SPAN = Weight.NOTE, "annotation", "of another kind than spans left out"
+    UNMAPPED = Weight.NOTE, "span", "dropped by the label map"
+    IOB1 = Weight.NOTE, "span", "opened with I-, as is right in IOB1"
+    OVERLAP = Weight.NOTE, "vote", "with overlapping spans, all kept"
+    JOINED = Weight.NOTE, "document", "matched by text, as the files share no ids"
+    BY_CHARACTER = Weight.NOTE, "text", "in a script without spaces split by character (see --lang)"
+    STRAY = Weight.REPAIR, "stray I- tag", "repaired to B-"
+    SHIFTED = (
+        Weight.REPAIR,
+        "span",
+        "shifted, because offsets counted UTF-16 units or CRLF otherwise",
+    )
+    RELOCATED = Weight.REPAIR, "span", "shifted to where the quoted text stands"
+    SNAPPED = Weight.REPAIR, "span", "snapped to token edges"
+    DUPLICATE = Weight.REPAIR, "span", "merged with an identical one in the same vote"
+    SPLIT = Weight.REPAIR, "discontinuous span", "split into fragments (see --discontinuous)"
+    ENVELOPED = Weight.REPAIR, "discontinuous span", "merged from first fragment to last"
+    UNLABELLED = Weight.REPAIR, "span", "dropped for having no label"
+    BLANK_SPAN = Weight.REPAIR, "span", "dropped for holding no token"
+    ALIGNED = Weight.REPAIR, "vote", "aligned from another copy of the text"
+    MISQUOTED = Weight.WARNING, "span", "dropped, because the quoted text is not in the document"
+    UNALIGNED = Weight.WARNING, "span", "dropped, having no counterpart in the document's text"
+    REPEATED = Weight.WARNING, "repeated submission", "dropped; the latest counts"
+    BINARY = Weight.WARNING, "answer", "dropped for judging one suggestion, not the whole text"
+    UNSURE_UNIT = (
+        Weight.WARNING,
+        "vote",
+        "with offsets that may count emoji or line ends otherwise; check, and set --offsets",
+    )
+    AMBIGUOUS_EMPTY = (
+        Weight.WARNING,
+        "answer",
+        'without spans taken as "found nothing", though this export shows skipped and unseen '
+        "documents the same way; settle it with --empty vote or --empty unseen",
+    )
+
+    def describe(self, number: int) -> str:
+        """Say that this happened `number` times."""
+        _, noun, outcome = self.value
+        return f"{number:,} {noun}{'' if number == 1 else 's'} {outcome}"
+
+    @property
+    def weight(self) -> Weight:
+        """How much it matters."""
+        return self.value[0]
+
+
+class Summary:
+    """Counts what happens during an import, and keeps the first places where.
+
+    Attributes
+    ----------
+    formats : Counter
+        The number of files read in each format.
+    counts : Counter
+        How often each `Event` happened.
+    doubts : list of str
+        Warnings that are not counts.
+    """
+
+    def __init__(self, strict: bool = False) -> None:
+        self.strict = strict
+        self.formats = Counter[str]()
+        self.counts = Counter[Event]()
+        self.places: dict[Event, list[Place]] = {}
+        self.doubts: list[str] = []
+
+    def add(self, event: Event, place: Place, number: int = 1) -> None:
+        """Count an event; in strict reading, refuse any that changes the input."""
+        if not number:
+            return
+        if self.strict and event.weight > Weight.NOTE:
+            raise place.error(
+                f"Strict reading does not allow this: {event.describe(number)}",
+                "Correct the input, or read it without --strict",
+            )
+        self.counts[event] += number
+        places = self.places.setdefault(event, [])
+        if len(places) < _PLACES_SHOWN and place not in places:
+            places.append(place)
+
+    def doubt(self, cause: str, remedy: str, place: Place) -> None:
+        """Keep a warning; in strict reading, refuse."""
+        error = place.error(cause, remedy)
+        if self.strict:
+            raise error
+        self.doubts.append(str(error))
+
+    def lines(self, *weights: Weight) -> Iterator[str]:
+        """Describe the events of some weights, each with its first places."""
+        for event in Event:
+            if event in self.counts and event.weight in weights:
+                yield f"{event.describe(self.counts[event])} ({_listed(self.places[event])})."
+
+    def warn(self, *weights: Weight) -> None:
+        """Issue the doubts, and the events of some weights, as warnings."""
+        for message in (*self.lines(*weights), *self.doubts):
+            warn(message)
+
+
+def _listed(places: list[Place]) -> str:
+    """Name the places, and a file only once in a row."""
+    parts = [
+        str(place).removeprefix(f"{before.path}, ") if before else str(place)
+        for before, place in zip([None, *places], places, strict=False)
+    ]
+    return f"first at {'; '.join(parts)}"

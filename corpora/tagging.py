@@ -1,0 +1,59 @@
+"""Read rows of tags, in any scheme, as spans."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from seqcrowd.data.alignment import Labelled, Stretch, complement
+from seqcrowd.data.spans import tags_to_spans
+
+NO_VOTE = "?"
+
+
+class Tagging(NamedTuple):
+    """What a row of tags says.
+
+    Attributes
+    ----------
+    covers : list of (start, end) or None
+        The tokens that have a tag, if not all do.
+    strays : list of int
+        The spans that open with a tag that should continue one.
+    touching, free : bool
+        Whether a span is opened properly right after one of its label, and anywhere else.
+        IOB1 does only the former.
+    """
+
+    spans: Sequence[Labelled]
+    covers: Sequence[Stretch] | None
+    strays: Sequence[int]
+    touching: bool
+    free: bool
+
+
+def read_tags(tags: Sequence[str | None]) -> Tagging:
+    """Read a row of tags, of which ``?`` and None leave a token open."""
+    # Most rows of a corpus of sentences recur, but long ones are not worth keeping.
+    return (_remembered if len(tags) < 200 else _read)(tuple(tags))
+
+
+def _read(given: tuple[str | None, ...]) -> Tagging:
+    covers = None
+    tags: Sequence[str] = given  # type: ignore[assignment]
+    if not {None, NO_VOTE}.isdisjoint(given):
+        left_open = [(i, i + 1) for i, tag in enumerate(given) if tag in (None, NO_VOTE)]
+        covers = complement(left_open, len(given))
+        tags = ["O" if tag is None or tag == NO_VOTE else tag for tag in given]
+    spans, _ = tags_to_spans(tags)
+    strays, touching, free = [], False, False
+    for i, (start, _, label) in enumerate(spans):
+        if tags[start][0] in "IEL":
+            strays.append(i)
+        elif start and tags[start - 1][2:] == label:
+            touching = True
+        else:
+            free = True
+    return Tagging(spans, covers, strays, touching, free)
+
+
+_remembered = lru_cache(maxsize=2**14)(_read)

@@ -1,0 +1,94 @@
+"""Find the tokens of a text: with a blank spaCy pipeline, or where given tokens stand in it."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import accumulate
+from typing import Any
+
+from seqcrowd.data.alignment import Layout
+from seqcrowd.errors import InputError
+
+# Han, kana, Thai, Lao, Myanmar and Khmer: scripts that put no spaces between words.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uf900-\ufaff\uff01-\uff0f\uff1a-\uff20\uff61-\uff9f\U00020000-\U0003ffff"
+)
+_HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_PIECE = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}]+")
+
+# spaCy takes time quadratic in the length of a run without spaces, so it sees none longer.
+_LONG_RUN = re.compile(r"(?<!\S)\S{1000,}")
+
+
+def needs_language(text: str, lang: str | None) -> bool:
+    """Say whether, for want of a language, some of a text will be split into characters."""
+    return lang is None and not text.isascii() and _HAS_UNSPACED.search(text) is not None
+
+
+def tokenise(text: str, lang: str | None) -> Layout:
+    """Tokenise by the rules of `lang`; without one, as English and unspaced scripts by character.
+
+    White space is never a token.
+    """
+    if needs_language(text, lang):
+        cuts = [match.start() for match in _PIECE.finditer(text)]
+    elif lang in ("zh", "ja", "th", "ko", "vi"):
+        cuts = []
+    else:
+        cuts = [at for run in _LONG_RUN.finditer(text) for at in range(*run.span(), 200)]
+    starts: list[int] = []
+    ends: list[int] = []
+    for begin, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
+        if end - begin == 1 and not text[begin].isspace():
+            starts.append(begin)
+            ends.append(end)
+        elif end > begin:
+            table = _tokenizer(lang or "en")(text[begin:end]).to_array(
+                ["IDX", "LENGTH", "IS_SPACE"]
+            )
+            table = table[table[:, 2] == 0].astype(int)
+            starts += (begin + table[:, 0]).tolist()
+            ends += (begin + table[:, 0] + table[:, 1]).tolist()
+    return Layout(text, starts, ends)
+
+
+@cache
+def _tokenizer(lang: str) -> Callable[[str], Any]:
+    import spacy
+
+    try:
+        tokenizer = spacy.blank(lang).tokenizer
+    except (ImportError, AttributeError, ValueError) as error:
+        unknown = "E048" in str(error) or not isinstance(error, ImportError)
+        raise InputError(
+            f"spaCy has no tokenizer for the language {lang!r}"
+            if unknown
+            else f"spaCy's tokenizer for {lang!r} needs another package ({str(error).strip()})",
+            "Give --lang a code such as en, de or zh, or xx for any language",
+        ) from None
+    if hasattr(tokenizer, "max_cache_size"):
+        tokenizer.max_cache_size = 500_000
+    return tokenizer
+
+
+def joined(tokens: Sequence[str]) -> Layout:
+    """Lay tokens out with one space between them."""
+    starts = [0, *accumulate(len(token) + 1 for token in tokens)]
+    return Layout(" ".join(tokens), starts[:-1], [start - 1 for start in starts[1:]])
+
+
+def located(tokens: Sequence[str], text: str, starts: Sequence[int] | None = None) -> Layout | None:
+    """Lay tokens out in a text, at `starts` if they stand there; None if they are not all in it."""
+    if starts is not None and len(starts) == len(tokens):
+        ends = [start + len(token) for start, token in zip(starts, tokens, strict=True)]
+        places = zip(tokens, starts, [0, *ends], strict=False)
+        if all(at >= before and text.startswith(token, at) for token, at, before in places):
+            return Layout(text, starts, ends)
+    found, ends = [], [0]
+    for token in tokens:
+        if (start := text.find(token, ends[-1])) < 0:
+            return None
+        found.append(start)
+        ends.append(start + len(token))
+    return Layout(text, found, ends[1:])
