@@ -43,8 +43,9 @@ def write(
     path : str or path
         A file or, for some formats, a folder. ``-`` is standard output, and ``.gz`` compresses.
     format : str, optional
-        ``jsonl``, ``conll``, ``conll-files``, ``spacy``, ``parquet``, ``huggingface``, ``brat``,
-        ``label-studio``, ``prodigy`` or ``doccano``. By default it follows the extension.
+        ``jsonl``, ``conll``, ``conll-files``, ``spacy``, ``spacy-files``, ``parquet``,
+        ``huggingface``, ``brat``, ``label-studio``, ``prodigy`` or ``doccano``. By default it
+        follows the extension.
     probabilities : bool, default False
         Add each token's distribution to JSONL. DocBin and datasets always have it.
     scheme : {"iob2", "iob1", "bioes", "bilou"}

@@ -27,7 +27,7 @@ class Format(NamedTuple):
 
     module: str
     consensus: str | None = "write_consensus"
-    votes: str = "write_votes"
+    votes: str | None = "write_votes"
     holds: tuple[str, ...] = ()
     folder_for: tuple[str, ...] = ()
     soft: bool = False
@@ -42,6 +42,7 @@ FORMATS = {
     "conll": Format("conll", holds=("gaps", "unvoted")),
     "conll-files": Format("conll", None, "write_vote_files", ("gaps",), ("votes",)),
     "spacy": Format("docbin", holds=_ALL, soft=True, binary=True),
+    "spacy-files": Format("docbin", "write_shards", None, (), ("consensus",), True),
     "parquet": Format("huggingface", "write_parquet", "write_parquet", ("gaps",), (), True, True),
     "huggingface": Format("huggingface", "write_folder", "write_folder", ("gaps",), _BOTH, True),
     "brat": Format("brat", folder_for=_BOTH),
