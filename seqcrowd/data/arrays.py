@@ -27,6 +27,8 @@ def ranges(starts: Ints, ends: Ints) -> Ints:
 
 def positions(names: Iterable[str], known: Sequence[str]) -> Ints:
     """Return the index of each name in `known`, or -1."""
+    if names is known:
+        return np.arange(len(known), dtype=np.int32)
     index = {name: i for i, name in enumerate(known)}
     return np.array([index.get(name, -1) for name in names], np.int32)
 
@@ -55,6 +57,11 @@ class Ragged:
         """Put each value in the row that `owners` names, keeping their order within a row."""
         order = np.argsort(owners, kind="stable")
         return cls(values[order], offsets_of(np.bincount(owners, minlength=n_rows)))
+
+    @classmethod
+    def from_ranges(cls, values: Array, starts: Ints, ends: Ints) -> Self:
+        """Make a row of each ``values[start:end]``."""
+        return cls(values[ranges(starts, ends)], offsets_of(ends - starts))
 
     @classmethod
     def empty(cls, n_rows: int, width: int | None = None) -> Self:
@@ -90,8 +97,12 @@ class Ragged:
 
     def take(self, rows: Ints) -> Self:
         """Return the given rows, in the given order."""
-        lengths = self.offsets[rows + 1] - self.offsets[rows]
-        return type(self)(self.values[self.positions(rows)], offsets_of(lengths))
+        return self.from_ranges(self.values, self.offsets[rows], self.offsets[rows + 1])
+
+    def between(self, start: int, stop: int) -> Self:
+        """Return a run of rows, without copying their values."""
+        offsets = self.offsets[start : stop + 1]
+        return type(self)(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def where(self, keep: Bools) -> Self:
         """Return the same rows with only the values for which `keep` is true."""

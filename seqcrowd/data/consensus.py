@@ -12,6 +12,7 @@ from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import DocumentId, Documents
 from seqcrowd.data.tags import OUTSIDE, encode_spans, tag_names
+from seqcrowd.errors import InputError
 
 
 class Rival(NamedTuple):
@@ -97,6 +98,18 @@ class Consensus:
     probabilities: Floats | None = None
     layers: tuple[tuple[str, ...], ...] = ()
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self], documents: Documents) -> Self:
+        """Join the results for consecutive runs of `documents`, which share their names."""
+        if len(parts) == 1:
+            return replace(parts[0], documents=documents)
+        joined: dict[str, Any] = {}
+        for name, value in vars(parts[0]).items():
+            if isinstance(value, Ragged | np.ndarray):
+                join = Ragged.concatenate if isinstance(value, Ragged) else np.concatenate
+                joined[name] = join([getattr(part, name) for part in parts])
+        return replace(parts[0], documents=documents, **joined)
+
     def __len__(self) -> int:
         return len(self.documents)
 
@@ -136,6 +149,12 @@ class Consensus:
             confidence=self.confidence[rows],
             probabilities=None if self.probabilities is None else self.probabilities[tokens],
         )
+
+    def confident(self, min_confidence: float) -> Self:
+        """Return the consensus without the spans that are less likely than `min_confidence`."""
+        if not 0 <= min_confidence <= 1:
+            raise InputError(f"min_confidence is {min_confidence}", "Give a number from 0 to 1")
+        return self.keep_spans(self.span_confidence >= min_confidence)
 
     def keep_spans(self, keep: Bools) -> Self:
         """Return the consensus without some spans.

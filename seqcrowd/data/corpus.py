@@ -94,6 +94,28 @@ class Corpus:
         corpus._check()
         return corpus
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Put corpora of different documents one after another."""
+        labels = tuple(sorted({label for part in parts for label in part.labels}))
+        annotators = tuple(sorted({name for part in parts for name in part.annotators}))
+
+        def join(who: Iterable[Ragged]) -> Ragged:
+            numbers = (positions(part.annotators, annotators) for part in parts)
+            pairs = zip(who, numbers, strict=True)
+            return Ragged.concatenate([rows.holding(new[rows.values]) for rows, new in pairs])
+
+        return cls(
+            documents=Documents.concatenate([part.documents for part in parts]),
+            labels=labels,
+            annotators=annotators,
+            votes=join(part.votes for part in parts),
+            spans=Ragged.concatenate([part.with_labels(labels).spans for part in parts]),
+            gaps=Ragged.concatenate([part.gaps for part in parts]),
+            skips=join(part.skips for part in parts),
+            scopes={name: scope for part in parts for name, scope in part.scopes.items()},
+        )
+
     def _check(self) -> None:
         """Kernels do not check their bounds, so nothing out of range may get this far."""
         document = self.votes.owners
@@ -134,11 +156,7 @@ class Corpus:
     @property
     def in_scope(self) -> Bools:
         """Whether an annotator looked for a label, of shape (n_annotators, n_labels)."""
-        looked = np.ones((len(self.annotators), len(self.labels)), bool)
-        for i, name in enumerate(self.annotators):
-            if name in self.scopes:
-                looked[i] = [label in self.scopes[name] for label in self.labels]
-        return looked
+        return looked_for(self.annotators, self.labels, self.scopes)
 
     def iter_votes(self) -> Iterator[Vote]:
         """Unpack the votes, in order."""
@@ -166,6 +184,18 @@ class Corpus:
             spans=self.spans.take(votes),
             gaps=self.gaps.take(votes),
             skips=self.skips.take(rows),
+        )
+
+    def between(self, start: int, stop: int) -> Self:
+        """Like `take` for a run of documents, but without copying."""
+        first, last = self.votes.offsets[[start, stop]]
+        return replace(
+            self,
+            documents=self.documents.between(start, stop),
+            votes=self.votes.between(start, stop),
+            spans=self.spans.between(first, last),
+            gaps=self.gaps.between(first, last),
+            skips=self.skips.between(start, stop),
         )
 
     def keep_votes(self, keep: Bools) -> Self:
@@ -203,3 +233,14 @@ class Corpus:
                 )
         declared = {name: tuple(sorted(labels)) for name, labels in scopes.items()}
         return replace(self, scopes={**self.scopes, **declared})
+
+
+def looked_for(
+    annotators: Sequence[str], labels: Sequence[str], scopes: Mapping[str, Collection[str]]
+) -> Bools:
+    """Return whether each annotator looked for each label."""
+    looked = np.ones((len(annotators), len(labels)), bool)
+    for i, name in enumerate(annotators):
+        if name in scopes:
+            looked[i] = [label in scopes[name] for label in labels]
+    return looked

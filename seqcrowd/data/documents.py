@@ -124,6 +124,17 @@ class Documents:
         starts, ends = self.bounds[first + spans[:, 0], 0], self.bounds[first + spans[:, 1] - 1, 1]
         return np.column_stack([starts, ends])
 
+    def between(self, start: int, stop: int) -> Self:
+        """Return a run of documents, sharing this vocabulary and these arrays."""
+        return type(self)(
+            ids=self.ids[start:stop],
+            texts=self.texts[start:stop],
+            meta=self.meta[start:stop],
+            words=self.words.between(start, stop),
+            bounds=self.bounds[self.offsets[start] : self.offsets[stop]],
+            vocabulary=self.vocabulary,
+        )
+
     def take(self, rows: Ints) -> Self:
         """Return the given documents, in the given order, with only the words that they use."""
         words = self.words.take(rows)

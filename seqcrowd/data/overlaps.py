@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.errors import warn
 
 
 class Overlaps(NamedTuple):
@@ -14,6 +15,22 @@ class Overlaps(NamedTuple):
 
     merged: int
     dropped: Counter[tuple[str, str]]
+
+    def warn(self, where: str) -> None:
+        """Tell the user, if it cost anything."""
+        if self.merged:
+            warn(
+                f"In the {where}, {self.merged:,} spans overlapped another with the same annotator "
+                "and label, and were merged with it."
+            )
+        if self.dropped:
+            ranked = sorted(self.dropped.items(), key=lambda item: (-item[1], item[0]))
+            cases = ", ".join(f"{n:,} {label} under {winner}" for (label, winner), n in ranked[:3])
+            warn(
+                f"In the {where}, {self.dropped.total():,} spans overlapped a longer one by the "
+                f"same annotator and were left out ({cases}). To keep nested spans, aggregate "
+                "their labels apart with --layers."
+            )
 
 
 def flatten(corpus: Corpus) -> tuple[Corpus, Overlaps]:

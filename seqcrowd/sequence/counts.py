@@ -1,0 +1,112 @@
+"""All that the variational loop learns: expected counts."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from seqcrowd.chain.kernels import UNIT
+from seqcrowd.chain.model import Statistics
+from seqcrowd.data.arrays import Array, Floats, Ints, positions
+from seqcrowd.sequence.index import Index
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """How often each cell, word and previous tag is expected to have met each true tag.
+
+    `transitions` has a single row if the tokens were taken to be independent.
+    """
+
+    index: Index
+    cells: Floats
+    words: Floats
+    transitions: Floats
+
+    @classmethod
+    def zero(cls, index: Index) -> Self:
+        """Return the counts of no data."""
+        heights = len(index.keys), len(index.vocabulary), index.n_tags
+        return cls(index, *(np.zeros((height, index.n_tags)) for height in heights))
+
+    @classmethod
+    def from_statistics(cls, index: Index, statistics: Statistics) -> Self:
+        """Read the chain's statistics."""
+        tables = index.cell_counts(statistics.rows), statistics.words[:-1], statistics.transitions
+        return cls(index, *(table * UNIT for table in tables))
+
+    @property
+    def tables(self) -> tuple[Floats, Floats, Floats]:
+        """The counts of cells, words and transitions."""
+        return self.cells, self.words, self.transitions
+
+    def __add__(self, other: "Counts") -> "Counts":
+        transitions = self.transitions, other.transitions
+        if len(self.transitions) != len(other.transitions):
+            transitions = self.tag_totals, other.tag_totals
+        return Counts(
+            self.index, self.cells + other.cells, self.words + other.words, np.add(*transitions)
+        )
+
+    def __mul__(self, factor: float) -> "Counts":
+        return Counts(self.index, *(factor * table for table in self.tables))
+
+    @property
+    def tag_totals(self) -> Floats:
+        """The count of each true tag, as one row."""
+        totals: Floats = self.transitions.sum(axis=0, keepdims=True)
+        return totals
+
+    def onto(self, index: Index) -> "Counts":
+        """Renumber the counts. What the other index lacks is left out; what it adds counts zero."""
+        mine, tags = self.index, self.index.tags_in(index.labels)
+
+        def move(table: Floats, rows: Ints, height: int) -> Floats:
+            moved = np.zeros((height + 1, index.n_tags + 1))
+            moved[np.ix_(rows, tags)] = table
+            return moved[:-1, :-1].copy()
+
+        same_words = mine.vocabulary is index.vocabulary and mine.labels == index.labels
+        words = positions(mine.vocabulary, index.vocabulary)
+        previous = tags[: len(self.transitions)]
+        return Counts(
+            index,
+            move(self.cells, mine.cells_in(index), len(index.keys)),
+            self.words if same_words else move(self.words, words, len(index.vocabulary)),
+            move(self.transitions, previous, index.n_tags if len(previous) > 1 else 1),
+        )
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Return JSON content and arrays."""
+        index = self.index
+        content = {
+            "labels": index.labels,
+            "annotators": index.annotators,
+            "scopes": dict(index.scopes),
+            "vocabulary": list(index.vocabulary),
+        }
+        names = "keys", "cells", "words", "transitions"
+        return content, dict(zip(names, (index.keys, *self.tables), strict=True))
+
+    @classmethod
+    def from_stored(cls, content: dict[str, Any], arrays: dict[str, Array]) -> Self:
+        """Undo `to_stored`, checking all that the kernels rely on."""
+        index = Index(
+            labels=tuple(content["labels"]),
+            annotators=tuple(content["annotators"]),
+            scopes={name: tuple(labels) for name, labels in content["scopes"].items()},
+            vocabulary=content["vocabulary"],
+            keys=arrays["keys"].astype(np.int64),
+        )
+        counts = cls(
+            index, *(arrays[name].astype(float) for name in ("cells", "words", "transitions"))
+        )
+        n_tags = index.n_tags
+        if not (
+            counts.cells.shape == (len(index.cells), n_tags)
+            and counts.words.shape == (len(index.vocabulary), n_tags)
+            and counts.transitions.shape in ((1, n_tags), (n_tags, n_tags))
+            and all(np.isfinite(table).all() and (table >= 0).all() for table in counts.tables)
+        ):
+            raise ValueError("its counts do not fit its names")
+        return counts

@@ -1,0 +1,132 @@
+"""Aggregate groups of labels separately, so that their spans may nest."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from seqcrowd.data.arrays import Array, Floats, Ragged, positions
+from seqcrowd.data.consensus import Consensus, layer_name
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.tags import tag_names
+from seqcrowd.errors import InputError
+from seqcrowd.execution.shards import Shards
+from seqcrowd.sequence.answers import Answers
+from seqcrowd.sequence.base import Job, SpanModel, Stored
+from seqcrowd.sequence.parts import Part
+
+Layers = str | Sequence[Sequence[str]]
+
+
+@dataclass(kw_only=True, eq=False)
+class Layered(SpanModel):
+    """A copy of one model for each layer of labels.
+
+    Parameters
+    ----------
+    model : SpanModel
+    layers : "labels" or sequence of sequences of str
+        A layer for each label, or the labels of each layer. Those left over form a last layer.
+
+    Attributes
+    ----------
+    models_ : list of SpanModel
+    """
+
+    model: SpanModel
+    layers: Layers
+
+    def describe(self) -> str:
+        return "; ".join(f"{layer_name(m.labels_)}: {m.describe()}" for m in self.models_)
+
+    def confusion(self, annotators: Sequence[str] | None = None) -> Floats:
+        raise InputError("Each layer has its own model of the annotators", "Ask one of models_")
+
+    def _fit(self, job: Job) -> None:
+        self.models_: list[SpanModel] = []
+        for labels in _split(job.labels, self.layers):
+            prior, start = (_same_layer(model, labels) for model in (job.prior, job.start))
+            self.models_.append(copy.copy(self.model))
+            self.models_[-1]._fit(job._replace(labels=labels, prior=prior, start=start))
+        self.labels_, self.annotators_ = job.labels, self.models_[0].annotators_
+
+    def _predict(self, shards: Shards[Corpus], known: Answers | None) -> Iterator[Consensus]:
+        for layers in zip(*(model._predict(shards, known) for model in self.models_), strict=True):
+            yield _stack(layers, self.labels_)
+
+    def _decode(self, part: Part) -> Consensus:
+        raise TypeError("Each layer prepares and decodes its own parts.")
+
+    def _to_stored(self) -> Stored:
+        content, arrays = super()._to_stored()
+        content["settings"], content["layers"] = {"layers": self.layers}, []
+        for i, model in enumerate(self.models_):
+            layer, own = model._to_stored()
+            content["layers"].append(layer)
+            arrays |= {f"{i}/{name}": array for name, array in own.items()}
+        return content, arrays
+
+
+def arrays_of_layer(arrays: dict[str, Array], i: int) -> dict[str, Any]:
+    """Pick one layer's arrays from those of a stored `Layered`."""
+    prefix = f"{i}/"
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def _split(labels: tuple[str, ...], layers: Layers) -> list[tuple[str, ...]]:
+    if layers == "labels":
+        return [(label,) for label in labels] or [()]
+    if isinstance(layers, str) or any(isinstance(layer, str) for layer in layers):
+        raise InputError(f"layers is {layers!r}", 'Give "labels", or a list of lists of labels')
+    listed = Counter(label for layer in layers for label in layer)
+    for label, times in listed.items():
+        if label not in labels:
+            raise InputError(f"Nobody used the label {label!r}", f"Choose from {', '.join(labels)}")
+        if times > 1:
+            raise InputError(f"The label {label!r} is in two layers", "Put it in one")
+    groups = [*layers, [label for label in labels if label not in listed]]
+    return [tuple(sorted(group)) for group in groups if group] or [()]
+
+
+def _same_layer(earlier: SpanModel | None, labels: tuple[str, ...]) -> SpanModel | None:
+    """Return what an earlier model learnt of a layer, if it had those labels together."""
+    if earlier is None:
+        return None
+    models = earlier.models_ if isinstance(earlier, Layered) else [earlier]
+    related = [model for model in models if set(model.labels_) & set(labels)]
+    if len(related) > 1 or (related and not set(related[0].labels_) <= set(labels)):
+        raise InputError("The earlier model has other layers", "Give the layers that it had")
+    return related[0] if related else None
+
+
+def _stack(layers: Sequence[Consensus], labels: tuple[str, ...]) -> Consensus:
+    """Join the layers' spans. Documents are as sure as all their layers together."""
+
+    def relabel(spans: Ragged, layer: Consensus) -> Ragged:
+        values = spans.values.copy()
+        values[:, 2] = positions(layer.labels, labels)[values[:, 2]]
+        return spans.holding(values)
+
+    first = layers[0]
+    spans = Ragged.concatenate([relabel(layer.spans, layer) for layer in layers])
+    owners = np.concatenate([layer.spans.owners for layer in layers])
+    order = np.lexsort((*spans.values.T[::-1], owners))
+    probabilities = np.zeros((first.documents.n_tokens, len(tag_names(labels))), np.float32)
+    probabilities[:, positions(first.tag_names, tag_names(labels))] = first.probabilities
+    joined = replace(
+        first,
+        labels=labels,
+        layers=tuple(layer.labels for layer in layers),
+        span_confidence=np.concatenate([layer.span_confidence for layer in layers]),
+        voters=Ragged.concatenate([layer.voters for layer in layers]),
+        rivals=Ragged.concatenate([relabel(layer.rivals, layer) for layer in layers]),
+        rival_confidence=np.concatenate([layer.rival_confidence for layer in layers]),
+        confidence=np.prod([layer.confidence for layer in layers], axis=0),
+        probabilities=probabilities,
+    )
+    return joined._with_spans(
+        Ragged.from_owners(spans.values[order], owners[order], len(first)), order
+    )
