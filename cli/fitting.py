@@ -1,0 +1,119 @@
+"""The options that choose and fit a span method, for every command that aggregates."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from seqcrowd.cli.inputs import Inputs
+from seqcrowd.cli.terminal import say
+from seqcrowd.errors import InputError
+
+if TYPE_CHECKING:
+    from seqcrowd.data.consensus import Consensus
+    from seqcrowd.data.corpus import Corpus
+    from seqcrowd.execution.shards import Shards
+    from seqcrowd.sequence.base import SpanModel
+
+_METHODS = "auto, mv, ds, ibcc, mace, hmm-crowd, bsc-acc, bsc-spam, bsc-cv, bsc-cm or bsc-seq"
+_NOT_SETTINGS = ("method", "known", "tune_on", "model", "prior", "layers", "threads")
+
+
+def _option(help: str, metavar: str | None, *names: str, **others: Any) -> Any:
+    others.setdefault("rich_help_panel", "Method")
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False, **others)
+
+
+def _bsc(help: str, metavar: str | None, *names: str) -> Any:
+    return _option(help, metavar, *names, rich_help_panel="The paper's methods")
+
+
+@dataclass(kw_only=True)
+class Fitting:
+    """Which method to fit, with what answers and settings."""
+
+    method: Annotated[str | None, _option(f"{_METHODS}. Default: auto.", "NAME")] = None
+    known: Annotated[
+        Path | None, _option("True answers that stay fixed and help to rate annotators.", "FILE")
+    ] = None
+    tune_on: Annotated[
+        Path | None, _option("A fair sample of gold, to choose settings and calibrate.", "FILE")
+    ] = None
+    tune_metric: Annotated[
+        str | None, _option("The F1 that --tune-on maximises: strict or relaxed.", "NAME")
+    ] = None
+    encoder: Annotated[
+        str | None, _option("A Hugging Face encoder for auto: a hub name or a folder.", "NAME")
+    ] = None
+    layers: Annotated[
+        list[str] | None,
+        _option(
+            "Aggregate these labels apart, so that spans may nest. Repeatable; "
+            "'labels' makes a layer of each.",
+            "A,B",
+        ),
+    ] = None
+    model: Annotated[Path | None, _option("Apply this saved model; fit nothing.", "FILE")] = None
+    prior: Annotated[
+        Path | None, _option("Build on this saved model of earlier, other votes.", "FILE")
+    ] = None
+    threads: Annotated[int | None, _option("Default: all cores.", "N", min=1)] = None
+
+    transition_prior: Annotated[float | None, _bsc("Prior count of each move.", "X")] = None
+    annotator_prior: Annotated[float | None, _bsc("Prior count of each answer.", "X")] = None
+    accuracy_prior: Annotated[float | None, _bsc("More for the right answer.", "X")] = None
+    word_prior: Annotated[float | None, _bsc("Prior count of each word.", "X")] = None
+    use_text: Annotated[
+        bool | None, _bsc("Whether words are evidence.", None, "--text/--no-text")
+    ] = None
+    use_transitions: Annotated[
+        bool | None, _bsc("Whether tags form a chain.", None, "--transitions/--no-transitions")
+    ] = None
+    max_iter: Annotated[int | None, _bsc("The most rounds. Default: 20.", "N")] = None
+    tol: Annotated[float | None, _bsc("Stop once counts move by less.", "X")] = None
+
+    @property
+    def paths(self) -> list[Path | None]:
+        """The files that these options read."""
+        return [self.known, self.tune_on, self.model, self.prior]
+
+    def consensus(self, corpus: "Corpus", inputs: Inputs) -> "tuple[SpanModel, Consensus]":
+        """Fit or load the model, and apply it to the corpus."""
+        model, known = self.fitted(corpus, inputs)
+        return model, model.predict(corpus, known=known)
+
+    def fitted(
+        self, corpus: "Corpus | Shards[Corpus]", inputs: Inputs
+    ) -> "tuple[SpanModel, Corpus | None]":
+        """Fit or load the model; return it with the known answers."""
+        from seqcrowd.sequence.methods import load_model
+
+        model = self.build()
+        known = inputs.read_answers(self.known) if self.known else None
+        if self.model is None:
+            tune_on = inputs.read_answers(self.tune_on) if self.tune_on else None
+            prior = load_model(self.prior) if self.prior else None
+            model.fit(corpus, known=known, tune_on=tune_on, prior=prior)
+        say(f"Method {self.model or self.method or 'auto'}: {model.describe()}.")
+        return model, known
+
+    def build(self) -> "SpanModel":
+        """Return the saved model or an unfitted one; a cheap way to check these options."""
+        from seqcrowd.sequence.methods import load_model, make_model
+
+        given = {f.name: x for f in fields(self) if (x := getattr(self, f.name)) is not None}
+        if self.model is not None:
+            if unused := sorted(given.keys() - {"model", "known", "threads"}):
+                raise InputError(
+                    f"--model applies a model as it was saved, so {unused[0]} would have no effect",
+                    "Leave that out, or fit again with --prior in place of --model",
+                )
+            return load_model(self.model).set_params(n_jobs=self.threads)
+        layers = [[label.strip() for label in layer.split(",")] for layer in self.layers or []]
+        return make_model(
+            self.method or "auto",
+            layers="labels" if layers == [["labels"]] else layers,
+            n_jobs=self.threads,
+            **{name: value for name, value in given.items() if name not in _NOT_SETTINGS},
+        )
