@@ -1,6 +1,6 @@
 """Votes and consensus as spaCy Docs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from spacy.tokens import Doc, Span, SpanGroup
@@ -11,8 +11,6 @@ from seqcrowd.corpora.writers.keys import DETAILS_KEY, SPANCAT_KEY
 from seqcrowd.corpora.writers.records import Record, consensus_records, voted_documents
 from seqcrowd.data.consensus import Consensus, layer_name
 from seqcrowd.data.corpus import Corpus
-
-_HELD_BY_THE_DOC = ("id", "text", "tokens", "meta")
 
 
 def make_doc(vocab: Vocab, text: str, offsets: Sequence[Sequence[int]]) -> Doc:
@@ -60,21 +58,22 @@ def consensus_group(doc: Doc, name: str, record: Record, spans: Sequence[Record]
     That goes into the group's ``attrs``, which unlike extensions survive in any DocBin.
     ``scores`` follows spaCy's span categoriser, and ``aggregated`` follows skweak.
     """
+    held_by_the_doc = {"id", "tokens", "meta", *(["text"] if record["text"] == doc.text else [])}
     attrs = {
         "aggregated": True,
         "scores": [span["confidence"] for span in spans],
         "annotators": [span["annotators"] for span in spans],
-        DETAILS_KEY: {key: value for key, value in record.items() if key not in _HELD_BY_THE_DOC},
+        DETAILS_KEY: {key: value for key, value in record.items() if key not in held_by_the_doc},
     }
     placed = [span_at(doc, span["start"], span["end"], span["label"]) for span in spans]
     return SpanGroup(doc, name=name, attrs=attrs, spans=placed)
 
 
 def consensus_docs(
-    consensus: Consensus, vocab: Vocab, spans_key: str = SPANCAT_KEY, probabilities: bool = True
+    consensus: Consensus, vocab: Vocab, spans_key: str = SPANCAT_KEY
 ) -> Iterator[Doc]:
     """Yield a Doc per document, with all spans in one group and the first layer in ``ents``."""
-    for record in doc_records(consensus, probabilities):
+    for record in doc_records(consensus, probabilities=True):
         doc = _identified(make_doc(vocab, record["text"], record["offsets"]), record)
         doc.spans[spans_key] = group = consensus_group(doc, spans_key, record, record["spans"])
         doc.set_ents(
@@ -83,7 +82,7 @@ def consensus_docs(
         yield doc
 
 
-def vote_docs(corpus: Corpus, vocab: Vocab) -> Iterable[Doc]:
+def vote_docs(corpus: Corpus, vocab: Vocab) -> Iterator[Doc]:
     """Yield a Doc per document, with a span group per vote."""
     for document in voted_documents(corpus):
         doc = _identified(make_doc(vocab, document.text, document.offsets), document._asdict())
