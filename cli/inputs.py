@@ -1,35 +1,176 @@
 """The INPUT argument and the reading options, for every command that reads votes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from seqcrowd.cli.terminal import say
+from seqcrowd.cli.options import parse_pairs
+from seqcrowd.cli.terminal import count, say
+from seqcrowd.corpora.importing.formats import FORMATS
 
 if TYPE_CHECKING:
+    from seqcrowd.corpora.importing.pipeline import Imported
+    from seqcrowd.corpora.importing.summary import Summary
     from seqcrowd.data.corpus import Corpus
+    from seqcrowd.storage.shards import ShardedCorpus
+
+# The settings that also hold for a second file, such as gold, which may be in another format.
+_SHARED = ("lang", "encoding", "label_map", "tag_names", "discontinuous", "whole_documents")
+
+
+def _option(metavar: str | None, help: str, *names: str) -> Any:
+    return typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel="Input", show_default=False
+    )
 
 
 @dataclass
 class Inputs:
     """What to read, and how."""
 
-    paths: Annotated[list[Path], typer.Argument(metavar="INPUT...")]
-    format: Annotated[str | None, typer.Option()] = None
-    lang: Annotated[str | None, typer.Option()] = None
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...",
+            help="Files, folders or archives of annotations; - is standard input.",
+            show_default=False,
+        ),
+    ]
+    format: Annotated[str | None, _option("NAME", f"{', '.join(FORMATS)}. Default: detected.")] = (
+        None
+    )
+    lang: Annotated[
+        str | None, _option("CODE", "Tokenise raw text as this language, such as de or zh.")
+    ] = None
+    encoding: Annotated[
+        str | None, _option("NAME", "Of files that are not UTF-8, such as cp1252.")
+    ] = None
+    strict: Annotated[bool, _option(None, "Refuse input that needs any repair.", "--strict")] = (
+        False
+    )
+    alias: Annotated[list[str] | None, _option("ID=NAME", "Rename an annotator. Repeatable.")] = (
+        None
+    )
+    exclude: Annotated[list[str] | None, _option("NAME", "Leave out an annotator. Repeatable.")] = (
+        None
+    )
+    annotator_from: Annotated[
+        str | None, _option("file|folder", "What names the annotator of a file that names none.")
+    ] = None
+    columns: Annotated[
+        str | None, _option("A,B,C", "CoNLL, MACE: the annotators of the columns.")
+    ] = None
+    map_label: Annotated[
+        list[str] | None, _option("OLD=NEW", "Rename a label; OLD= drops it. Repeatable.")
+    ] = None
+    tag_names: Annotated[
+        str | None, _option("O,B-X,I-X", "The names of tags that are given as numbers.")
+    ] = None
+    scope: Annotated[
+        list[str] | None,
+        _option("NAME=A,B", "The only labels that an annotator looked for. Repeatable."),
+    ] = None
+    offsets: Annotated[
+        str | None,
+        _option(
+            "UNIT", "codepoints, utf16, graphemes, codepoints-lf or utf16-lf. Default: recognised."
+        ),
+    ] = None
+    discontinuous: Annotated[
+        str, _option("POLICY", "split (default), envelope or refuse such spans.")
+    ] = "split"
+    empty: Annotated[
+        str | None, _option("vote|unseen", "What an answer without spans means. Default: vote.")
+    ] = None
+    text_field: Annotated[str | None, _option("NAME", "The field that holds the text.")] = None
+    span_field: Annotated[
+        str | None, _option("NAME", "The control, question, layer, group or column of the spans.")
+    ] = None
+    texts: Annotated[
+        Path | None, _option("FILE", "SageMaker's manifest, or the tokens for crowd-kit or MACE.")
+    ] = None
+    whole_documents: Annotated[
+        bool,
+        _option(None, "CoNLL: a document per -DOCSTART-, not per sentence.", "--whole-documents"),
+    ] = False
 
-    def read(self) -> "Corpus":
-        """Read the votes, and print the import summary."""
-        from seqcrowd.corpora.reading import read
+    def read(self, also: Sequence[Path] = ()) -> "Corpus":
+        """Read the votes, with the texts of any pools in `also`, and print the import summary."""
+        from seqcrowd.corpora.reading import load
 
-        corpus = read(self.paths, lang=self.lang)
-        say(f"Read {corpus}")
+        imported = load(self.paths, pools=also, **self._settings())
+        corpus = imported.corpus
+        unvoted = int((corpus.votes.lengths == 0).sum())
+        _summarise(corpus, len(corpus), len(corpus.skips.values), unvoted, imported.summary)
         return corpus
 
-    def read_answers(self, path: Path) -> "Corpus":
-        """Read true answers."""
-        from seqcrowd.corpora.reading import read
+    def read_sharded(self, folder: Path, shard_size: int) -> "ShardedCorpus":
+        """Read the votes into a folder of shards, and print the import summary."""
+        from seqcrowd.corpora.reading import load_sharded
 
-        return read(path, lang=self.lang)
+        shards, summary = load_sharded(self.paths, folder, shard_size, **self._settings())
+        _summarise(shards, shards.n_documents, shards.n_skips, 0, summary)
+        return shards
+
+    def read_answers(self, path: Path) -> "Corpus":
+        """Read true answers, in any format: at most one vote on each document."""
+        from seqcrowd.corpora.reading import read_answers
+
+        return read_answers(path, **self._shared_settings())
+
+    def read_pool(self, path: Path) -> "Corpus":
+        """Read texts that nobody need have annotated."""
+        from seqcrowd.corpora.reading import read_pool
+
+        return read_pool(path, **self._shared_settings())
+
+    def load(self, path: Path) -> "Imported":
+        """Read a second file as it is, and say nothing."""
+        from seqcrowd.corpora.reading import load
+
+        return load(path, **self._shared_settings())
+
+    def _shared_settings(self) -> dict[str, Any]:
+        settings = self._settings()
+        return {name: settings[name] for name in _SHARED}
+
+    def _settings(self) -> dict[str, Any]:
+        scopes = parse_pairs(self.scope, "--scope", "NAME=PER,LOC")
+        renamed = ("paths", "alias", "map_label", "scope")
+        return {name: value for name, value in vars(self).items() if name not in renamed} | {
+            "aliases": parse_pairs(self.alias, "--alias", "ID=NAME"),
+            "exclude": self.exclude or (),
+            "columns": _listed(self.columns),
+            "label_map": parse_pairs(self.map_label, "--map-label", "OLD=NEW"),
+            "tag_names": _listed(self.tag_names),
+            "scopes": {name: _listed(labels) or [] for name, labels in scopes.items()},
+        }
+
+
+def _listed(names: str | None) -> list[str] | None:
+    return [name.strip() for name in names.split(",")] if names else None
+
+
+def _summarise(
+    corpus: "Corpus | ShardedCorpus", documents: int, skips: int, unvoted: int, summary: "Summary"
+) -> None:
+    from seqcrowd.corpora.importing.summary import Weight
+
+    labels = ", ".join(corpus.labels) if 0 < len(corpus.labels) <= 12 else f"{len(corpus.labels):,}"
+    files = (
+        f"{title}, {count(n, 'file')}" if n > 1 else title for title, n in summary.formats.items()
+    )
+    say(
+        f"Read {count(corpus.n_votes, 'vote')} by {count(len(corpus.annotators), 'annotator')} "
+        f"on {count(documents, 'document')} ({'; '.join(files)}). Labels: {labels}."
+    )
+    if skips:
+        say(f"  {count(skips, 'skip')} kept apart from the votes.")
+    if unvoted:
+        say(f"  {count(unvoted, 'document')} without any vote.")
+    for line in summary.lines(Weight.NOTE, Weight.REPAIR):
+        say(f"  {line}")
+    summary.warn(Weight.WARNING)

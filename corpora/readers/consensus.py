@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
-from seqcrowd.corpora.records import Place
-from seqcrowd.corpora.rows import Row, Rows, parsed, typed
-from seqcrowd.corpora.tokenising import located
+from seqcrowd.corpora.importing.records import Place
+from seqcrowd.corpora.importing.rows import Row, Rows, parsed, typed
+from seqcrowd.corpora.importing.tokenising import located
 from seqcrowd.data.alignment import Labelled, Layout
 from seqcrowd.data.arrays import Floats, Ragged
 from seqcrowd.data.consensus import Consensus
@@ -19,13 +19,14 @@ from seqcrowd.data.tags import tag_names
 from seqcrowd.errors import InputError
 
 VERSION = 1
+Label = Annotated[str, Meta(min_length=1)]
 Probability = Annotated[float, Meta(ge=0, le=1.000001)]
 
 
 class _Rival(Struct):
     start: int
     end: int
-    label: Annotated[str, Meta(min_length=1)]
+    label: Label
     confidence: Probability
 
 
@@ -46,6 +47,9 @@ class _Line(Struct):
     id: str | int | None = None
     meta: dict[str, Any] = {}
     probabilities: list[dict[str, Probability]] | None = None
+    labels: list[Label] = []
+    annotators: list[str] = []
+    layers: list[tuple[Label, ...]] = []
 
 
 def is_consensus_row(row: Row) -> bool:
@@ -69,8 +73,10 @@ def read_consensus_rows(rows: Rows) -> Consensus:
     rivals = [rival for span in spans for rival in span.rivals]
     layers = _layers(lines)
     named = {tag[2:] for line in lines for row in line.probabilities or () for tag in row} - {""}
-    labels = sorted(named.union((s.label for s in chain(spans, rivals)), *layers))
-    annotators = sorted({name for span in spans for name in span.annotators})
+    named.update((span.label for span in chain(spans, rivals)), *layers)
+    labels = sorted(named.union(*(line.labels for line in lines)))
+    voters = [line.annotators for line in lines] + [span.annotators for span in spans]
+    annotators = sorted({name for names in voters for name in names})
     label_number = {label: i for i, label in enumerate(labels)}
     annotator_number = {name: i for i, name in enumerate(annotators)}
 
@@ -140,7 +146,9 @@ def _tokens(span: _Rival, layout: Layout) -> tuple[int, int]:
 
 
 def _layers(lines: list[_Line]) -> tuple[tuple[str, ...], ...]:
-    """Recover the layers from their names. The first is the one that the tags describe."""
+    """Return the stated layers, or recover them from their names and the first from the tags."""
+    if stated := next((line.layers for line in lines if line.layers), None):
+        return tuple(stated)
     names = sorted({span.layer for line in lines for span in line.spans if span.layer})
     layers = [tuple(name.split(",")) for name in names]
     if not layers:

@@ -1,19 +1,21 @@
 """Our own JSONL: votes on tokens or text, all votes on a document, gold and consensus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from seqcrowd.corpora.files import File
-from seqcrowd.corpora.readers.base import Context
-from seqcrowd.corpora.records import Answer, Mark, Place, Record, seconds
-from seqcrowd.corpora.rows import Row, Rows, json_rows, others, parsed, typed
+from seqcrowd.corpora.importing.context import Context
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record, seconds
+from seqcrowd.corpora.importing.rows import Row, Rows, others, parsed, rows_of, typed
+from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
 from seqcrowd.errors import InputError
 
 _VOTE = frozenset({"annotator", "tags", "spans", "covers", "skipped", "timestamp"})
 _FIELDS = _VOTE | {"id", "text", "tokens", "offsets", "annotations", "meta"}
 _CONSENSUS = _FIELDS | {"version", "token_confidence", "confidence", "probabilities"}
+_CONSENSUS |= {"labels", "annotators", "layers"}
 
 
 class _Span(Struct):
@@ -41,19 +43,32 @@ class _Document(Struct):
     meta: Any = None
 
 
-def read(file: File, context: Context) -> Iterator[Record]:
-    """Yield the records of a file."""
-    return read_rows(json_rows(file), context)
+def read(files: Sequence[File], context: Context) -> Iterator[Record]:
+    """Yield the records of the files."""
+    for file in files:
+        yield from read_rows(rows_of(file), context)
 
 
 def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
-    """Yield the records of rows. Neighbouring votes on one document share a record."""
+    """Yield the records of one file's rows. Neighbouring votes on one document share a record."""
     record: Record | None = None
     shared: Row | None = None
+    named: dict[bool, Place] = {}
 
     def parse(row: Row, place: Place) -> Record | None:
         nonlocal shared
-        answer = _answer(typed(row, _Vote), place)
+        vote = typed(row, _Vote)
+        if answer := _answer(vote, place):
+            named.setdefault(bool(answer.annotator), place)
+            if len(named) > 1:
+                raise named[False].error("This vote has no 'annotator', though others do", "Add it")
+        elif (
+            vote.annotator and context.purpose != "pool" and not {"reason", "annotations"} & {*row}
+        ):
+            raise InputError(
+                "This vote has neither 'spans' nor 'tags'",
+                'Write "spans": [] for nothing found, or "skipped": true',
+            )
         for key in _VOTE.intersection(row):
             del row[key]
         if record is None or row != shared:
@@ -75,9 +90,15 @@ def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
 def _record(row: Row, answer: Answer | None, place: Place, context: Context) -> Record:
     if (field := context.settings.text_field) in row:
         row = others(row, [field]) | {"text": row[field]}
+    if is_consensus_row(row):
+        check_version(row)
     document = typed(row, _Document)
     if document.text is None and document.tokens is None:
-        raise InputError("There is neither 'text' nor 'tokens'", "Add one, or see --text-field")
+        fields = ", ".join(list(row)[:8]) or "none"
+        raise InputError(
+            f"There is neither 'text' nor 'tokens' (other fields: {fields})",
+            "Name the text's field with --text-field, or the format with --format",
+        )
     meta = others(row, _CONSENSUS if "token_confidence" in row else _FIELDS)
     if document.meta is not None:
         meta |= document.meta if isinstance(document.meta, dict) else {"meta": document.meta}

@@ -1,28 +1,44 @@
-"""Carry spans from one copy of a text to another, by characters."""
+"""Carry votes from one copy of a text to another, by characters."""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from seqcrowd.data.arrays import Ints
+from seqcrowd.data.arrays import Ints, ranges
 from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.documents import Documents
-from seqcrowd.errors import warn
+from seqcrowd.errors import InputError, warn
 
 Stretch = tuple[int, int]
 Labelled = tuple[int, int, str]
 
 # Two texts are copies if this share of their characters agree, in order.
 _MIN_SIMILARITY = 0.75
+# A vote says nothing on a run of this many tokens that its own copy lacked.
+_MIN_UNSEEN = 3
 
 
 def squeeze(text: str) -> str:
     """Return what is left of a text whatever its tokens, line ends and Unicode composition."""
     return "".join(unicodedata.normalize("NFC", text).split())
+
+
+def are_copies(first: str, second: str) -> bool:
+    """Say whether two texts are one, but for spacing and slight changes."""
+    if first == second or (first := squeeze(first)) == (second := squeeze(second)):
+        return True
+    from rapidfuzz.distance import Indel
+
+    shorter, longer = sorted((first, second), key=len)
+    if longer.startswith(shorter) and 2 * len(shorter) >= len(longer):
+        return True  # One was cut short.
+    return Indel.normalized_similarity(first, second, score_cutoff=_MIN_SIMILARITY) > 0
 
 
 class Layout(NamedTuple):
@@ -31,6 +47,11 @@ class Layout(NamedTuple):
     text: str
     starts: Sequence[int]
     ends: Sequence[int]
+
+    @classmethod
+    def of(cls, documents: Documents, row: int) -> Self:
+        """Return the layout of one document."""
+        return cls(documents.texts[row], *documents.token_bounds(row).T.tolist())
 
     def characters(self, start: int, end: int) -> Stretch:
         """Return the characters of a stretch of tokens."""
@@ -67,20 +88,29 @@ class Alignment:
         self.target = target
         self.is_copy = True
         self._pairs: tuple[Ints, Ints] | None = None
-        self._shown: list[Stretch] | None = None
+        self._unseen: list[Stretch] = []
         if source != target.text:
             self._align(source, target.text)
 
     def _align(self, source: str, target: str) -> None:
-        from rapidfuzz.distance import Indel
-
+        """Pair the characters that are not white space, by the fewest edits."""
         here, there = _visible(source), _visible(target)
         a, b = "".join(source.split()), "".join(target.split())
-        blocks = Indel.opcodes(a, b).as_matching_blocks()
-        left = np.concatenate([np.arange(m.a, m.a + m.size) for m in blocks])
-        right = np.concatenate([np.arange(m.b, m.b + m.size) for m in blocks])
-        self._pairs = here[left], there[right]
-        self.is_copy = 2 * len(left) >= _MIN_SIMILARITY * (len(a) + len(b))
+        if a == b:
+            self._pairs = here, there
+            return
+        from rapidfuzz.distance import Levenshtein
+
+        self.is_copy = are_copies(a, b)
+        edits = Levenshtein.opcodes(a, b, score_hint=64).as_list() if self.is_copy else []
+        paired = [edit[1:] for edit in edits if edit[0] in ("equal", "replace")]
+        blocks = np.array(paired, np.int64).reshape(-1, 4)
+        self._pairs = here[ranges(*blocks.T[:2])], there[ranges(*blocks.T[2:])]
+        # A lone character may pair by chance, in the midst of what the source lacks.
+        solid = [(there[i], there[j - 1] + 1) for i, j in blocks[:, 2:].tolist() if j - i > 2]
+        seen = filter(None, (self.target.snap(*stretch) for stretch in solid))
+        missing = complement(seen, len(self.target.starts))
+        self._unseen = [(start, end) for start, end in missing if end - start >= _MIN_UNSEEN]
 
     def move(self, spans: Iterable[Labelled], covers: Iterable[Stretch] | None = None) -> Moved:
         """Move spans, and the stretches that their vote covers, from characters of the source."""
@@ -91,11 +121,13 @@ class Alignment:
             tokens = self.target.snap(*characters)
             moved.append(tokens and (*tokens, label))
             snapped += tokens is not None and self.target.characters(*tokens) != characters
-        if covers is None:
-            return Moved(moved, [], snapped)
-        seen = [self.target.snap(*self._characters(*stretch)) for stretch in covers]
-        known = [stretch[:2] for stretch in (*seen, *moved) if stretch]
-        return Moved(moved, complement(known, len(self.target.starts)), snapped)
+        length, gaps = len(self.target.starts), self._unseen
+        if covers is not None:
+            seen = (self.target.snap(*self._characters(*stretch)) for stretch in covers)
+            gaps = gaps + complement(filter(None, seen), length)
+        if gaps:
+            gaps = complement([*complement(gaps, length), *(s[:2] for s in moved if s)], length)
+        return Moved(moved, gaps, snapped)
 
     def _characters(self, start: int, end: int) -> Stretch:
         if self._pairs is None:
@@ -119,38 +151,81 @@ def _visible(text: str) -> Ints:
     return np.flatnonzero([not character.isspace() for character in text])
 
 
+def match_documents(source: Documents, target: Documents) -> Ints:
+    """Return the row in `target` of each document of `source`, or -1.
+
+    Documents match by id. They match by text where one has no id, where the two sides share none,
+    or where the ids prove to be two projects' own numbers. Equal texts pair up in order.
+
+    Raises
+    ------
+    InputError
+        If an id stands for truly different texts, and the texts do not match up either.
+    """
+    by_id = {str(name): row for row, name in enumerate(target.ids) if name is not None}
+    rows = [-1 if name is None else by_id.get(str(name), -1) for name in source.ids]
+    if -1 not in rows and all(source.texts[i] == target.texts[row] for i, row in enumerate(rows)):
+        return np.array(rows, np.int64)
+
+    texts, known = ([squeeze(text) for text in side.texts] for side in (source, target))
+    altered = [i for i, row in enumerate(rows) if row >= 0 and texts[i] != known[row]]
+    clashes = [i for i in altered if not are_copies(texts[i], known[rows[i]])]
+    present = set(known)
+    is_renumbered = 2 * sum(texts[i] in present for i in clashes or altered) > len(
+        clashes or altered
+    )
+    if is_renumbered and (clashes or isinstance(source.ids[altered[0]], int)):
+        warn("Equal ids stand for different texts in two files, so documents were matched by text.")
+        rows = [-1] * len(rows)
+    elif clashes:
+        raise InputError(
+            f"The document {source.ids[clashes[0]]!r} has different texts in two files: "
+            f"{source.texts[clashes[0]][:40]!r} and {target.texts[rows[clashes[0]]][:40]!r}",
+            "Check that both are about the same corpus",
+        )
+
+    taken = set(rows) - {-1}
+    free: dict[str, list[int]] = defaultdict(list)
+    for row in reversed(range(len(target))):
+        if row not in taken:
+            free[known[row]].append(row)
+    for i, name in enumerate(source.ids):
+        candidates = free.get(texts[i]) if rows[i] < 0 else None
+        if candidates and (not taken or name is None or target.ids[candidates[-1]] is None):
+            rows[i] = candidates.pop()
+    return np.array(rows, np.int64)
+
+
 def project(answers: Corpus, documents: Documents) -> Corpus:
     """Move the votes of `answers` onto `documents`, and warn of what has no place there."""
-    by_id = {str(name): i for i, name in enumerate(documents.ids) if name is not None}
-    names = [None if name is None else str(name) for name in answers.documents.ids]
-    if not any(name in by_id for name in names):
-        names = [None] * len(names)
-    by_text = {squeeze(t): i for i, t in enumerate(documents.texts)} if None in names else {}
-    targets = [
-        by_text.get(squeeze(text)) if name is None else by_id.get(name)
-        for name, text in zip(names, answers.documents.texts, strict=True)
-    ]
-    votes, lost = {}, Counter[str]()
+    rows = match_documents(answers.documents, documents).tolist()
+    votes: list[Vote] = []
+    troubles: dict[str, list[int]] = defaultdict(list)
     for vote in answers.iter_votes():
-        if (target := targets[vote.document]) is None:
-            lost["votes"] += 1
+        if (row := rows[vote.document]) < 0:
+            troubles["Answers left out, as their documents are not in the corpus"].append(
+                vote.document
+            )
             continue
-        source = Layout(
-            answers.documents.texts[vote.document],
-            *answers.documents.token_bounds(vote.document).T.tolist(),
+        source, target = Layout.of(answers.documents, vote.document), Layout.of(documents, row)
+        if source == target:
+            votes.append(vote._replace(document=row))
+            continue
+        covered = complement(vote.gaps, len(source.starts))
+        moved = Alignment(source.text, target).move(
+            [(*source.characters(start, end), label) for start, end, label in vote.spans],
+            [source.characters(*stretch) for stretch in covered] if vote.gaps else None,
         )
-        layout = Layout(documents.texts[target], *documents.token_bounds(target).T.tolist())
-        covers = (
-            [source.characters(*s) for s in complement(vote.gaps, len(source.starts))]
-            if vote.gaps
-            else None
-        )
-        moved = Alignment(source.text, layout).move(
-            [(*source.characters(s, e), x) for s, e, x in vote.spans], covers
-        )
-        votes[target, vote.annotator] = Vote(
-            target, vote.annotator, list(set(filter(None, moved.spans))), moved.gaps
-        )
-    if lost:
-        warn(f"{lost['votes']:,} answers are on documents that are not in the corpus.")
-    return Corpus.from_votes(documents, votes.values(), labels=answers.labels)
+        votes.append(Vote(row, vote.annotator, list(set(filter(None, moved.spans))), moved.gaps))
+        lost = moved.spans.count(None)
+        troubles["Spans dropped, having no counterpart in the other text"] += [vote.document] * lost
+        troubles["Spans snapped to the other file's tokens"] += [vote.document] * moved.snapped
+    for trouble, places in troubles.items():
+        if places:
+            keys = (answers.documents.key(place)[1][:40] for place in dict.fromkeys(places))
+            warn(f"{trouble}: {len(places):,} (first in {', '.join(map(repr, islice(keys, 3)))}).")
+    skips = [
+        (rows[document], name) for document, name in answers.iter_skips() if rows[document] >= 0
+    ]
+    moved_corpus = Corpus.from_votes(documents, votes, skips, answers.labels)
+    return replace(moved_corpus, scopes=answers.scopes)

@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from seqcrowd.corpora.cleaning import Cleaner
-from seqcrowd.corpora.records import Answer, Record
-from seqcrowd.corpora.summary import Event
-from seqcrowd.corpora.tokenising import joined, located, needs_language, tokenise
+from seqcrowd.corpora.importing.cleaning import Cleaner
+from seqcrowd.corpora.importing.records import Answer, Record
+from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.importing.tokenising import joined, located, needs_language, tokenise
 from seqcrowd.data.alignment import Alignment, Labelled, Layout, Stretch, complement, squeeze
 from seqcrowd.data.arrays import positions
 from seqcrowd.data.corpus import Corpus, Vote

@@ -1,11 +1,12 @@
 """Find the tokens of a text: with a blank spaCy pipeline, or where given tokens stand in it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 from itertools import accumulate
 from typing import Any
 
+from seqcrowd.corpora.importing.records import Place
 from seqcrowd.data.alignment import Layout
 from seqcrowd.errors import InputError
 
@@ -19,6 +20,8 @@ _PIECE = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}]+")
 
 # spaCy takes time quadratic in the length of a run without spaces, so it sees none longer.
 _LONG_RUN = re.compile(r"(?<!\S)\S{1000,}")
+
+_MAX_PADDING = 1_000_000
 
 
 def needs_language(text: str, lang: str | None) -> bool:
@@ -76,6 +79,16 @@ def joined(tokens: Sequence[str]) -> Layout:
     """Lay tokens out with one space between them."""
     starts = [0, *accumulate(len(token) + 1 for token in tokens)]
     return Layout(" ".join(tokens), starts[:-1], [start - 1 for start in starts[1:]])
+
+
+def spaced(
+    tokens: Sequence[str], gaps: Sequence[int], place: Place, breaks: Container[int] = ()
+) -> str:
+    """Rebuild a text with a gap of some width before each token; those in `breaks` open a line."""
+    if min(gaps, default=0) < 0 or sum(gaps) > _MAX_PADDING + 100 * len(gaps):
+        raise place.error("The tokens' offsets overlap, are out of order or lie far apart")
+    pairs = enumerate(zip(tokens, gaps, strict=True))
+    return "".join(("\n" if i in breaks else " ") * gap + token for i, (token, gap) in pairs)
 
 
 def located(tokens: Sequence[str], text: str, starts: Sequence[int] | None = None) -> Layout | None:

@@ -9,6 +9,9 @@ from msgspec import Struct
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.errors import InputError
 
+# Stands for whoever settled the disputes in a tool: not a vote, but the best of true answers.
+CURATOR = "CURATION_USER"
+
 
 class Place(NamedTuple):
     """Where in the input something stands: at a line or, in a JSON array or a table, an item."""
@@ -36,7 +39,8 @@ class Place(NamedTuple):
 class Mark(Struct, array_like=True, gc=False):
     """A span in characters, in the file's own unit.
 
-    `quote` is its text, if the file repeats it. A discontinuous span has `fragments`.
+    `quote` is its text, if the file repeats it. A discontinuous span has `fragments`, and
+    `line` is for files that give each span a line of its own.
     """
 
     start: int
@@ -44,6 +48,7 @@ class Mark(Struct, array_like=True, gc=False):
     label: str
     quote: str | None = None
     fragments: Sequence[tuple[int, int]] = ()
+    line: int | None = None
 
 
 class Answer(Struct, array_like=True, gc=False):
@@ -86,8 +91,9 @@ class Record(Struct, array_like=True, gc=False):
         another project. A *position* only keeps equal texts of one file apart.
     starts : list of int or None
         Where the tokens start in `text`, if known.
-    unit : str
-        What the format's offsets usually count; "exact" is code points and nothing else.
+    unit : {"codepoints", "utf16", "exact", None}
+        What the format's offsets usually count. "exact" is code points, with no guessing, and None
+        is code points that the reader has worked out.
     origin : str or None
         Names the set of records within which ids are consistent, if that is not the file.
     """
@@ -100,7 +106,7 @@ class Record(Struct, array_like=True, gc=False):
     id: DocumentId | None = None
     id_kind: Literal["own", "tool", "position"] = "own"
     meta: dict[str, Any] = {}
-    unit: str = "codepoints"
+    unit: str | None = "codepoints"
     origin: str | None = None
 
     @property

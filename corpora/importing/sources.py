@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from seqcrowd.corpora import limits
-from seqcrowd.corpora.files import File
+from seqcrowd.corpora.importing import limits
+from seqcrowd.corpora.importing.files import File
 from seqcrowd.errors import InputError
 from seqcrowd.storage.atomic import PathLike
 
@@ -73,17 +73,34 @@ def _spooled(stream: IO[bytes], name: str, encoding: str | None, stack: ExitStac
     with copy.open("wb") as target:
         shutil.copyfileobj(stream, target)
     path = PurePosixPath("/", "stdin" if name == "standard input" else name)
-    return File(name, path, partial(copy.open, "rb"), encoding, archive={})
+    return File(name, path, partial(copy.open, "rb"), encoding)
+
+
+class Allowance:
+    """How many bytes one input may unpack to."""
+
+    def __init__(self, file: File) -> None:
+        self.place = file.place
+        with file.open() as stream:
+            size = stream.seek(0, os.SEEK_END)
+        self.limit = max(limits.MAX_UNPACKED, limits.MAX_UNPACKED_RATIO * size)
+        self.left = self.limit
+
+    def spend(self, size: int) -> None:
+        """Count bytes as unpacked, and refuse once they are too many."""
+        self.left -= size
+        if self.left < 0:
+            raise self.place.error(
+                f"This unpacks to more than the limit of {self.limit // 2**20:,} MiB",
+                "If you trust it, unpack it yourself and name the result",
+            )
 
 
 class _Unpacker:
     """Opens one input, and the archives within it, under one allowance of unpacked bytes."""
 
     def __init__(self, file: File, stack: ExitStack) -> None:
-        with file.open() as stream:
-            size = stream.seek(0, os.SEEK_END)
-        self.limit = max(limits.MAX_UNPACKED, limits.MAX_UNPACKED_RATIO * size)
-        self.unpacked = 0
+        self.allowance = Allowance(file)
         self.stack = stack
 
     def unpack(self, file: File, depth: int = 0) -> list[File]:
@@ -112,57 +129,47 @@ class _Unpacker:
         return self._collect(file, members, depth)
 
     def _collect(self, file: File, members: list[Member], depth: int) -> list[File]:
-        archive: dict[PurePosixPath, File] = {} if file.archive is None else file.archive
         found = []
         for name, opener in sorted(members, key=lambda member: member[0]):
             parts = [part for part in name.replace("\\", "/").split("/") if part.strip(".")]
             if parts and _visible(parts):
                 path = file.path.joinpath(*parts)
-                member = File(f"{file.name}/{name}", path, opener, file.encoding, False, archive)
+                member = File(f"{file.name}/{name}", path, opener, file.encoding, named=False)
                 found += self.unpack(member, depth + 1)
         if not found:
             raise file.place.error("This archive holds no files", "Export it again")
-        archive.update((member.path, member) for member in found)
         return found
 
     def _gunzipped(self, file: File) -> File:
         def opener() -> IO[bytes]:
             return cast(IO[bytes], _Gzip(fileobj=file.open()))
 
-        self._measure(file, opener)
+        for piece in _pieces(opener):
+            self.allowance.spend(len(piece))
         path = file.path.with_suffix("") if file.suffix == ".gz" else file.path
         return replace(file, path=path, open=opener)
 
     def _zip_members(self, file: File) -> Iterator[Member]:
         archive = zipfile.ZipFile(self.stack.enter_context(file.open()))
         entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
-        self._check(file, sum(entry.file_size for entry in entries))
+        self.allowance.spend(sum(entry.file_size for entry in entries))
         for entry in entries:
             opener = partial(archive.open, entry)
-            self._measure(file, opener)
+            for _ in _pieces(opener):
+                pass  # Damage shows now, as the archive's, and not in the midst of parsing.
             yield entry.filename, opener
 
     def _tar_members(self, file: File) -> Iterator[Member]:
         with file.open() as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
             for entry in archive:
                 if entry.isfile() and (member := archive.extractfile(entry)):
-                    self._check(file, entry.size)
-                    self.unpacked += entry.size
+                    self.allowance.spend(entry.size)
                     yield entry.name, partial(io.BytesIO, member.read())
 
-    def _measure(self, file: File, opener: Callable[[], IO[bytes]]) -> None:
-        """Read through once, so that damage and excess show before any parsing."""
-        with opener() as stream:
-            while piece := stream.read(2**22):
-                self._check(file, len(piece))
-                self.unpacked += len(piece)
 
-    def _check(self, file: File, more: int) -> None:
-        if self.unpacked + more > self.limit:
-            raise file.place.error(
-                f"This archive unpacks to more than the limit of {self.limit // 2**20:,} MiB",
-                "If you trust it, unpack it yourself and name the result",
-            )
+def _pieces(opener: Callable[[], IO[bytes]]) -> Iterator[bytes]:
+    with opener() as stream:
+        yield from iter(partial(stream.read, 2**22), b"")
 
 
 class _Gzip(gzip.GzipFile):

@@ -3,17 +3,17 @@
 import io
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Self
+from typing import IO, Any, Self
 
-from seqcrowd.corpora import limits
 from seqcrowd.corpora.decoding import stated_encoding, undecodable
-from seqcrowd.corpora.records import Place
+from seqcrowd.corpora.importing import limits
+from seqcrowd.corpora.importing.records import Place
 from seqcrowd.errors import InputError
 
-_HEAD = 2**16
+_HEAD = 2**14
 
 
 @dataclass(eq=False)
@@ -28,8 +28,10 @@ class File:
         Its absolute path, through any archives, without a final ``.gz``.
     named : bool
         Whether the user named this very file, rather than a folder or archive that holds it.
-    archive : dict or None
-        All files of the archive that holds it, by path.
+    is_on_disk : bool
+        Whether other files can be looked for beside it.
+    table : callable or None
+        Gives the rows of what is not a file at all, but a table in memory.
     """
 
     name: str
@@ -37,13 +39,14 @@ class File:
     open: Callable[[], IO[bytes]]
     encoding: str | None = None
     named: bool = True
-    archive: dict[PurePosixPath, Self] | None = field(default=None, repr=False)
+    is_on_disk: bool = False
+    table: Callable[[], Iterator[tuple[Place, dict[str, Any]]]] | None = None
 
     @classmethod
     def on_disk(cls, name: str, encoding: str | None = None, named: bool = True) -> Self:
         """Return the file of that name."""
         path = PurePosixPath(Path(os.path.normpath(Path(name).absolute())).as_posix())
-        return cls(name, path, partial(Path(name).open, "rb"), encoding, named)
+        return cls(name, path, partial(Path(name).open, "rb"), encoding, named, True)
 
     @property
     def place(self) -> Place:
@@ -55,28 +58,20 @@ class File:
         """The extension, in lower case."""
         return self.path.suffix.lower()
 
-    @cached_property
+    @property
     def head(self) -> bytes:
         """The first bytes."""
         with self.open() as stream:
             return stream.read(_HEAD)
 
-    @cached_property
+    @property
     def opening(self) -> str:
         """The first characters that are not white space, for telling formats apart."""
         return self.head.decode(self._encoding or "utf-8", "replace").lstrip("\ufeff \t\r\n")
 
-    @property
+    @cached_property
     def _encoding(self) -> str | None:
         return stated_encoding(self.head, self.encoding)
-
-    def near(self, relative: str) -> Self | None:
-        """Return the file at a path relative to this one's folder, if there is one."""
-        path = PurePosixPath(Path(os.path.normpath(self.path.parent / relative)).as_posix())
-        if self.archive is not None:
-            return self.archive.get(path)
-        name = os.path.normpath(Path(self.name).parent / relative)
-        return self.on_disk(name, self.encoding, False) if os.path.isfile(name) else None  # noqa: PTH113
 
     def data(self) -> bytes:
         """Return all bytes."""

@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seqcrowd.corpora import limits
-from seqcrowd.corpora.offsets import Offsets
-from seqcrowd.corpora.records import Answer, Mark, Place, Record
-from seqcrowd.corpora.settings import Settings
-from seqcrowd.corpora.summary import Event, Summary
-from seqcrowd.corpora.tagging import read_tags
+from seqcrowd.corpora.importing import limits
+from seqcrowd.corpora.importing.context import Context
+from seqcrowd.corpora.importing.offsets import Offsets
+from seqcrowd.corpora.importing.records import CURATOR, Answer, Mark, Place, Record
+from seqcrowd.corpora.importing.rows import check_nesting
+from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.importing.tagging import read_tags
+from seqcrowd.corpora.writers.keys import ID_KEY, PREFIX
 from seqcrowd.data.alignment import Labelled, complement
 from seqcrowd.errors import InputError, warn
 
 
 @dataclass
-class _Openings:
-    """How the spans of one file open, which tells IOB1 from broken IOB2."""
+class _Habits:
+    """What one file has shown so far. How its spans open tells IOB1 from broken IOB2."""
 
     may_be_iob1: bool
     has_free_b: bool = False
-
-    @property
-    def is_iob1(self) -> bool:
-        return self.may_be_iob1 and not self.has_free_b
+    has_names: bool = False
 
 
 class Cleaner:
@@ -36,50 +35,51 @@ class Cleaner:
     n_votes : int
     """
 
-    def __init__(self, settings: Settings, summary: Summary) -> None:
-        self.settings = settings
-        self.summary = summary
+    def __init__(self, context: Context) -> None:
+        self.settings = settings = context.settings
+        self.summary = context.summary
         self.labels: dict[str, Place] = {}
         self.annotators: set[str] = set()
         self.n_votes = 0
         self._aliases = {str(name): alias for name, alias in settings.aliases.items()}
         self._label_map = {str(label): new for label, new in settings.label_map.items()}
         self._names: dict[str, str | None] = {}
-        self._openings: dict[str, _Openings] = {}
+        self._pseudo = {"INITIAL_CAS"} if context.purpose == "answers" else {"INITIAL_CAS", CURATOR}
+        self._habits: dict[str, _Habits] = {}
 
-    def clean(self, record: Record, owner: str, may_be_iob1: bool) -> None:
+    def clean(self, record: Record, owner: str, may_be_iob1: bool = False) -> None:
         """Clean a record in place. Answers that name nobody are `owner`'s."""
-        if (openings := self._openings.get(record.place.path)) is None:
-            openings = self._openings[record.place.path] = _Openings(may_be_iob1)
+        if (habits := self._habits.get(record.place.path)) is None:
+            habits = self._habits[record.place.path] = _Habits(may_be_iob1)
+        if record.meta:
+            _read_meta(record)
         kept, offsets = [], None
         for answer in record.answers:
-            name = self._name(answer.annotator or owner)
-            if name is None:
-                self.summary.add(Event.EXCLUDED, answer.place)
+            if not self._read_name(answer, owner, habits):
                 continue
-            answer.annotator = name
             if answer.skipped:
-                answer.marks, answer.tags = (), None
+                answer.marks, answer.tags, answer.covers = (), None, None
             elif answer.tags is not None:
-                self._read_tags(answer, len(record.tokens or ()), openings)
+                self._read_tags(answer, len(record.tokens or ()), habits)
             elif answer.marks or answer.covers:
-                offsets = offsets or Offsets(
-                    record.content, record.unit, self.settings.offsets, self.summary
-                )
+                unit = self.settings.offsets
+                offsets = offsets or Offsets(record.content, record.unit, unit, self.summary)
                 self._read_marks(answer, offsets)
             if answer.spans:
                 self._read_labels(answer)
-            elif answer.covers == [] or (self.settings.empty == "unseen" and not answer.skipped):
-                self.summary.add(Event.EMPTY_UNSEEN, answer.place, answer.covers != [])
+            elif answer.covers == []:
                 continue
-            self.annotators.add(name)
+            elif self.settings.empty == "unseen" and not answer.skipped:
+                self.summary.add(Event.EMPTY_UNSEEN, answer.place)
+                continue
+            self.annotators.add(answer.annotator or "")
             self.n_votes += not answer.skipped
             kept.append(answer)
         record.answers = kept
 
     def is_iob1(self, path: str) -> bool:
         """Say whether a file, read to its end, has proved to be in IOB1."""
-        return self._openings[path].is_iob1
+        return self._habits[path].may_be_iob1 and not self._habits[path].has_free_b
 
     def finish(self) -> None:
         """Raise the doubts that only the whole input can show."""
@@ -96,14 +96,25 @@ class Cleaner:
         for name in sorted(set(map(str, self.settings.exclude)) - seen):
             warn(f"There is no annotator {name!r} to exclude.")
 
-    def _name(self, given: str) -> str | None:
+    def _read_name(self, answer: Answer, owner: str, habits: _Habits) -> bool:
+        """Give an answer its annotator's final name, and say whether it is to be kept."""
+        if given := answer.annotator:
+            habits.has_names = True
+        else:
+            given = owner
+            self.summary.add(Event.UNNAMED, answer.place, habits.has_names)
         if given not in self._names:
             name = self._aliases.get(given, given)
             excluded = {given, name} & set(map(str, self.settings.exclude))
-            self._names[given] = None if excluded else name
-        return self._names[given]
+            self._names[given] = None if excluded or name in self._pseudo else name
+        answer.annotator = self._names[given]
+        if answer.annotator is None:
+            self.summary.add(
+                Event.PSEUDO if given in self._pseudo else Event.EXCLUDED, answer.place
+            )
+        return answer.annotator is not None
 
-    def _read_tags(self, answer: Answer, length: int, openings: _Openings) -> None:
+    def _read_tags(self, answer: Answer, length: int, habits: _Habits) -> None:
         tags = answer.tags or ()
         if len(tags) != length:
             raise answer.place.error(
@@ -127,8 +138,8 @@ class Cleaner:
             answer.covers = complement(gaps, length)
         answer.tags, answer.on_tokens = None, True
         answer.spans, answer.strays = tagging.spans, tagging.strays
-        openings.may_be_iob1 |= tagging.touching
-        openings.has_free_b |= tagging.free
+        habits.may_be_iob1 |= tagging.touching
+        habits.has_free_b |= tagging.free
 
     def _read_marks(self, answer: Answer, offsets: Offsets) -> None:
         _check_covers(answer, len(offsets.text))
@@ -183,6 +194,17 @@ class Cleaner:
                     "Check that the right field is read as the label; see --span-field",
                 )
         answer.spans, answer.strays = spans, strays
+
+
+def _read_meta(record: Record) -> None:
+    """Recognise the id that our tasks carry through a tool, and drop their other fields."""
+    meta = record.meta
+    if any(type(value) in (list, dict) for value in meta.values()):
+        check_nesting(meta, record.place)
+    if any(key.startswith(PREFIX) for key in meta):
+        if type(name := meta.get(ID_KEY)) in (str, int) and name != "":
+            record.id, record.id_kind = name, "own"
+        record.meta = {key: value for key, value in meta.items() if not key.startswith(PREFIX)}
 
 
 def _check_covers(answer: Answer, length: int) -> None:

@@ -8,15 +8,19 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from seqcrowd.corpora import limits
-from seqcrowd.corpora.files import File
-from seqcrowd.corpora.records import Place
+from seqcrowd.corpora.importing import limits
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.records import Place
 from seqcrowd.errors import InputError
 
 Row = dict[str, Any]
 Rows = Iterable[tuple[Place, Row]]
+R = TypeVar("R")
 T = TypeVar("T")
 
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+_JSON_OPENING = re.compile(r'\{\s*["}]|\[\s*[\[\]{]')
 _decode = msgspec.json.Decoder().decode
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -25,22 +29,20 @@ def parse_json(text: str, place: Place) -> Any:
     """Parse JSON that begins at `place`."""
     try:
         try:
-            value = _decode(text)
+            return _decode(text)
         except msgspec.DecodeError:
-            value = _parse_leniently(text)
+            return _parse_leniently(text)
     except json.JSONDecodeError as error:
-        line = (place.line or 1) + text.rstrip().count("\n", 0, error.pos)
-        raise Place(place.path, line).error(
-            f"This is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})",
+        lines = text[: min(error.pos, len(text.rstrip()))].split("\n")
+        reason = f"{error.msg.removesuffix(' at')} at column {len(lines[-1]) + 1}"
+        raise Place(place.path, (place.line or 1) + len(lines) - 1, place.item).error(
+            f"This is not valid JSON ({reason})",
             "Correct the line, or export the file again",
         ) from None
     except RecursionError:
         raise _too_deep(place) from None
     except ValueError as error:
         raise place.error(f"This is not valid JSON ({error})") from None
-    if text.count("[") + text.count("{") > limits.MAX_NESTING if text[limits.MAX_NESTING :] else 0:
-        _check_nesting(value, place)
-    return value
 
 
 def _parse_leniently(text: str) -> Any:
@@ -49,7 +51,8 @@ def _parse_leniently(text: str) -> Any:
     return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
 
 
-def _check_nesting(value: Any, place: Place) -> None:
+def check_nesting(value: Any, place: Place) -> None:
+    """Refuse a value that is to be kept, if it is nested too deeply to be written again."""
     level = [value] if type(value) in (list, dict) else []
     for _ in range(limits.MAX_NESTING):
         level = [
@@ -67,28 +70,46 @@ def _too_deep(place: Place) -> InputError:
     return place.error(f"JSON is nested deeper than the limit of {limits.MAX_NESTING} levels")
 
 
+def rows_of(file: File) -> Iterator[tuple[Place, Row]]:
+    """Yield the rows of a file, whether it is JSON, CSV, Parquet or Arrow."""
+    if file.table is not None:
+        return file.table()
+    if is_arrow(file):
+        from seqcrowd.corpora.importing.arrow import arrow_rows
+
+        return arrow_rows(file)
+    return json_rows(file) if is_json(file) else csv_rows(file)
+
+
+def is_arrow(file: File) -> bool:
+    """Say whether a file is in Parquet or Arrow."""
+    return file.head.startswith(b"PAR1") or file.suffix in (".parquet", ".arrow")
+
+
+def is_json(file: File) -> bool:
+    """Say whether a file is meant to be JSON or JSONL."""
+    return file.suffix in JSON_SUFFIXES or _JSON_OPENING.match(file.opening) is not None
+
+
 def json_rows(file: File) -> Iterator[tuple[Place, Row]]:
     """Yield the objects of a file: one a line, in an array, or one over several lines."""
-    for place, row in _json_values(file):
-        if type(row) is not dict:
-            raise place.error(
-                f"Expected a JSON object, but found {json.dumps(row)[:40]}",
-                "Check that this is the right file",
-            )
-        yield place, row
-
-
-def _json_values(file: File) -> Iterator[tuple[Place, Any]]:
-    if file.opening.startswith("["):
+    opening = file.opening
+    if opening.startswith("["):
         for item, value in enumerate(parse_json(file.text(), file.place), 1):
-            yield Place(file.name, None, item), value
-    elif re.match(r"\{[ \t]*[\r\n]", file.opening):
-        yield file.place, parse_json(file.text(), file.place)
+            yield _as_row(Place(file.name, None, item), value)
+    elif re.match(r"\{[ \t]*[\r\n]", opening):
+        yield _as_row(file.place, parse_json(file.text(), file.place))
     else:
         for number, line in enumerate(file.lines(), 1):
             if not line.isspace():
                 place = Place(file.name, number)
-                yield place, parse_json(line, place)
+                yield _as_row(place, parse_json(line, place))
+
+
+def _as_row(place: Place, value: Any) -> tuple[Place, Row]:
+    if type(value) is not dict:
+        raise place.error("This is not a JSON object", "Check that this is the right file")
+    return place, value
 
 
 def csv_cells(file: File) -> Iterator[tuple[Place, list[str]]]:
@@ -125,7 +146,7 @@ def csv_rows(file: File) -> Iterator[tuple[Place, Row]]:
         yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 
-def parsed(rows: Rows, parse: Callable[[Row, Place], T]) -> Iterator[T]:
+def parsed(rows: Iterable[tuple[Place, R]], parse: Callable[[R, Place], T]) -> Iterator[T]:
     """Apply `parse` to each row, and give its errors the row's place."""
     for place, row in rows:
         try:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from hashlib import blake2b
 from typing import NamedTuple
 
-from seqcrowd.corpora.records import Place, Record
-from seqcrowd.corpora.summary import Event, Summary
+from seqcrowd.corpora.importing.records import Place, Record
+from seqcrowd.corpora.importing.summary import Event, Summary
 from seqcrowd.data.alignment import squeeze
 from seqcrowd.data.documents import DocumentId
 

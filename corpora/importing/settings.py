@@ -34,7 +34,7 @@ class Settings:
     empty: str | None = None
     text_field: str | None = None
     span_field: str | None = None
-    tokens: PathLike | None = None
+    texts: PathLike | None = None
     whole_documents: bool = False
 
     def __post_init__(self) -> None:

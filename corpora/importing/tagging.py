@@ -1,13 +1,17 @@
 """Read rows of tags, in any scheme, as spans."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from seqcrowd.corpora.importing.records import Place
 from seqcrowd.data.alignment import Labelled, Stretch, complement
 from seqcrowd.data.spans import tags_to_spans
 
 NO_VOTE = "?"
+
+_TAG = re.compile(r"[O?]$|[BIESLU]-.")
 
 
 class Tagging(NamedTuple):
@@ -29,6 +33,20 @@ class Tagging(NamedTuple):
     strays: Sequence[int]
     touching: bool
     free: bool
+
+
+def is_tag(cell: object) -> bool:
+    """Say whether something looks like a tag, or like the mark of no vote."""
+    return isinstance(cell, str) and _TAG.match(cell) is not None
+
+
+def name_of(number: Any, names: Sequence[str], place: Place) -> Any:
+    """Return the name of a class number. A negative one, such as -100, stands for no class."""
+    if type(number) is not int:
+        return number
+    if number >= len(names):
+        raise place.error(f"The tag number {number} has no name; there are {len(names)} names")
+    return names[number] if number >= 0 else None
 
 
 def read_tags(tags: Sequence[str | None]) -> Tagging:

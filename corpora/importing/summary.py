@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, IntEnum
 
-from seqcrowd.corpora.records import Place
+from seqcrowd.corpora.importing.records import Place
 from seqcrowd.errors import warn
 
 _PLACES_SHOWN = 3
@@ -21,7 +21,9 @@ class Weight(IntEnum):
 class Event(Enum):
     """What can happen to input, as (weight, what is counted, what happened to it)."""
 
-    IGNORED_FILE = Weight.NOTE, "file", "not read, being in no known format"
+    OTHER_FILE = Weight.NOTE, "file", "without annotations passed over"
+    OTHER_COLUMN = Weight.NOTE, "column", "passed over as not an annotator's tags"
+    PREDICTION = Weight.NOTE, "prediction", "read as votes, since the file has no annotations"
     PSEUDO = Weight.NOTE, "answer", "left out as not a person's own work"
     EXCLUDED = Weight.NOTE, "answer", "left out by name"
     UNFINISHED = Weight.NOTE, "answer", "left out as unfinished"
@@ -29,6 +31,7 @@ class Event(Enum):
     EMPTY_UNSEEN = Weight.NOTE, "answer", "without spans taken as unseen"
     BLANK_FILE = Weight.NOTE, "blank file", 'taken as "found nothing" (see --empty)'
     NOT_A_SPAN = Weight.NOTE, "annotation", "of another kind than spans left out"
+    DECLINED_SPAN = Weight.NOTE, "span", "left out as not accepted"
     UNMAPPED = Weight.NOTE, "span", "dropped by the label map"
     IOB1 = Weight.NOTE, "span", "opened with I-, as is right in IOB1"
     OVERLAP = Weight.NOTE, "vote", "with overlapping spans, all kept"
@@ -52,6 +55,8 @@ class Event(Enum):
     UNALIGNED = Weight.WARNING, "span", "dropped, having no counterpart in the document's text"
     REPEATED = Weight.WARNING, "repeated submission", "dropped; the latest counts"
     BINARY = Weight.WARNING, "answer", "dropped for judging one suggestion, not the whole text"
+    UNKNOWN_FILE = Weight.WARNING, "file", "not read, being in no known format"
+    UNNAMED = Weight.WARNING, "answer", "without an annotator credited to the file's name"
     UNSURE_UNIT = (
         Weight.WARNING,
         "vote",
@@ -117,9 +122,9 @@ class Summary:
         self.doubts.append(str(error))
 
     def lines(self, *weights: Weight) -> Iterator[str]:
-        """Describe the events of some weights, each with its first places."""
+        """Describe the events of some weights, or all, each with its first places."""
         for event in Event:
-            if event in self.counts and event.weight in weights:
+            if event in self.counts and event.weight in (weights or Weight):
                 yield f"{event.describe(self.counts[event])} ({_listed(self.places[event])})."
 
     def warn(self, *weights: Weight) -> None:

@@ -1,0 +1,1 @@
+"""The one path from files to a corpus, which all readers share. It starts in `pipeline`."""

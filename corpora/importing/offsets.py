@@ -1,0 +1,163 @@
+"""Work out what a file's offsets count, and turn them into code points."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from seqcrowd.corpora.importing.records import Mark, Place
+from seqcrowd.corpora.importing.summary import Event, Summary
+from seqcrowd.data.alignment import squeeze
+
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_SPELT = re.compile(r"\\[nr]")
+
+# Without quotes, another unit is believed only if this share of the edges then fit words.
+_CONVINCING = 0.75
+
+
+class Offsets:
+    """Reads marks on one text.
+
+    Parameters
+    ----------
+    usual : str or None
+        The format's own unit, as in `Record`. Another is chosen only if it fits better: by the
+        quoted text or, without quotes, by the edges of words.
+    forced : str or None
+        The unit that the user states.
+    """
+
+    def __init__(self, text: str, usual: str | None, forced: str | None, summary: Summary) -> None:
+        self.text = text
+        self.summary = summary
+        self.may_guess = usual != "exact"
+        if usual is None or forced:
+            self.units = [(usual and forced) or "codepoints"]
+        else:
+            wide = not text.isascii() and _ASTRAL.search(text)
+            bases = ["codepoints", "utf16"] if wide else ["codepoints"]
+            endings = ["", "-lf"] if "\r\n" in text else ["", "-crlf"] if "\n" in text else [""]
+            units = [base + ending for ending in endings for base in bases]
+            self.units = sorted(units, key=lambda unit: not unit.startswith(usual))
+        self._rulers: dict[str, Sequence[int]] = {}
+
+    def resolve(self, marks: Sequence[Mark], place: Place) -> list[Mark]:
+        """Return the marks in code points, without any whose quote is nowhere in the text."""
+        best = usual = self._convert(marks, self.units[0])
+        if len(self.units) > 1:
+            best = self._choose(marks, usual, place)
+        checked = (self._checked(*pair, place) for pair in zip(best, marks, strict=True))
+        return [mark for mark in checked if mark]
+
+    def _choose(self, marks: Sequence[Mark], usual: list[Mark], place: Place) -> list[Mark]:
+        quoted = any(mark.quote for mark in marks)
+        # A text whose CRLFs were lost shows no sign of them, so only a quote can tell.
+        units = [unit for unit in self.units[1:] if quoted or not unit.endswith("-crlf")]
+        if not units or self._fit(usual) == 1:
+            return usual
+        others = [reading for unit in units if (reading := self._convert(marks, unit)) != usual]
+        best = max([usual, *others], key=self._fit)
+        if others and not quoted:
+            fit = self._fit(best)
+            if fit < 1 if self.may_guess else fit == 1:
+                self.summary.add(Event.UNSURE_UNIT, place)
+            if fit < _CONVINCING or not self.may_guess:
+                return usual
+        shifted = sum(a != b for a, b in zip(best, usual, strict=True))
+        self.summary.add(Event.SHIFTED, place, shifted)
+        return best
+
+    def _convert(self, marks: Sequence[Mark], unit: str) -> list[Mark]:
+        if unit == "codepoints":
+            return list(marks)
+        if unit not in self._rulers:
+            self._rulers[unit] = ruler(self.text, unit)
+
+        def convert(offset: int) -> int:
+            return min(offset, 0) or bisect_left(self._rulers[unit], offset)
+
+        return [
+            replace(
+                mark,
+                start=convert(mark.start),
+                end=convert(mark.end),
+                fragments=[(convert(start), convert(end)) for start, end in mark.fragments] or (),
+            )
+            for mark in marks
+        ]
+
+    def _fit(self, marks: Sequence[Mark]) -> float:
+        """Return the share of quotes that agree or, without quotes, of edges on those of words."""
+        fit = 0.0
+        for mark in filter(self._within, marks):
+            if mark.quote:
+                fit += self._agrees(mark)
+            else:
+                fit += (self._is_edge(mark.start, 0) + self._is_edge(mark.end, -1)) / 2
+        return fit / len(marks) if marks else 1
+
+    def _is_edge(self, at: int, inward: int) -> bool:
+        pair = self.text[max(at - 1, 0) : at + 1]
+        inner = self.text[at + inward : at + inward + 1]
+        return not inner.isspace() and not (len(pair) == 2 and pair.isalnum())
+
+    def _within(self, mark: Mark) -> bool:
+        if not 0 <= mark.start <= mark.end <= len(self.text):
+            return False
+        return all(mark.start <= start <= end <= mark.end for start, end in mark.fragments)
+
+    def _agrees(self, mark: Mark) -> bool:
+        """Compare with the quote but for white space, which Label Studio may spell out."""
+        stretches = mark.fragments or [(mark.start, mark.end)]
+        found, quote = "".join(self.text[start:end] for start, end in stretches), mark.quote or ""
+        return found == quote or squeeze(found) in map(squeeze, (quote, _SPELT.sub("", quote)))
+
+    def _checked(self, mark: Mark, given: Mark, place: Place) -> Mark | None:
+        is_within = self._within(mark)
+        if is_within and (not mark.quote or self._agrees(mark)):
+            return mark
+        place = place if mark.line is None else Place(place.path, mark.line)
+        if mark.quote and (start := self._nearest(mark.quote, mark.start)) >= 0:
+            self.summary.add(Event.RELOCATED, place)
+            return Mark(start, start + len(mark.quote), mark.label)
+        if is_within:
+            self.summary.add(Event.MISQUOTED, place)
+            return None
+        if given.start > given.end:
+            raise place.error(f"The span {given.start}-{given.end} ends before it starts")
+        raise place.error(
+            f"The offsets {given.start}-{given.end} lie beyond the text, "
+            f"which has {len(self.text):,} characters",
+            "Check that the text is the one that was annotated, and see --offsets",
+        )
+
+    def _nearest(self, quote: str, start: int) -> int:
+        start = min(max(start, 0), len(self.text))
+        found = self.text.find(quote, start), self.text.rfind(quote, 0, start + len(quote))
+        return min((at for at in found if at >= 0), key=lambda at: abs(at - start), default=-1)
+
+
+def ruler(text: str, unit: str) -> list[int]:
+    """Return the offset, in `unit`, of each code point of a text and of its end.
+
+    A unit that ends in ``-lf`` counts every line end as one, and in ``-crlf`` as two.
+    """
+    widths = [1] * len(text)
+    if unit == "graphemes":
+        import regex
+
+        for cluster in regex.finditer(r"\X", text):
+            widths[cluster.start() : cluster.end() - 1] = [0] * (len(cluster[0]) - 1)
+    if unit.startswith("utf16"):
+        for match in _ASTRAL.finditer(text):
+            widths[match.start()] = 2
+    if unit.endswith("-lf"):
+        for match in re.finditer("\r\n", text):
+            widths[match.start()] = 0
+    if unit.endswith("-crlf"):
+        for match in re.finditer("(?<!\r)\n", text):
+            widths[match.start()] = 2
+    return [0, *accumulate(widths)]

@@ -1,0 +1,56 @@
+"""crowd-kit's long table, ``task,worker,label``, in which each task is a token."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from seqcrowd.corpora.importing.context import Context
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.records import Answer, Place, Record
+from seqcrowd.corpora.importing.rows import parsed, rows_of, typed
+from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.readers.columns import checked_tag
+from seqcrowd.corpora.readers.fields import name
+from seqcrowd.corpora.readers.token_table import Tokens, lowered, read_tokens, tokens_of
+
+
+class _Label(Struct):
+    task: str | int
+    label: str | None
+    worker: str | int | None = None
+    performer: str | int | None = None  # In older releases.
+
+
+def read(files: Sequence[File], context: Context) -> Iterator[Record]:
+    """Yield a record per document. A worker's missing rows are gaps in their vote."""
+    for file in files:
+        documents = _documents(file, context)
+        seats = {task: (i, j) for i, d in enumerate(documents) for j, task in enumerate(d.tasks)}
+        votes: dict[int, dict[str | None, tuple[Place, list[str | None]]]] = defaultdict(dict)
+        for place, row in parsed(lowered(rows_of(file)), lambda r, at: (at, typed(r, _Label))):
+            if (seat := seats.get(str(row.task).strip())) is None:
+                raise place.error(f"The task {row.task!r} is not among the tokens", "See --texts")
+            document, position = seat
+            worker = name(row.performer if row.worker is None else row.worker)
+            if worker not in votes[document]:
+                votes[document][worker] = place, [None] * len(documents[document].tasks)
+            tags = votes[document][worker][1]
+            context.summary.add(Event.REPEATED, place, tags[position] is not None)
+            tags[position] = checked_tag(row.label or "", place)
+        for i, (record, _) in enumerate(documents):
+            record.place = next(iter(votes[i].values()), (file.place,))[0]
+            record.answers = [Answer(who, at, tags=tags) for who, (at, tags) in votes[i].items()]
+            yield record
+
+
+def _documents(file: File, context: Context) -> list[Tokens]:
+    if "token" in next(iter(lowered(rows_of(file))), (None, {}))[1]:
+        return tokens_of(lowered(rows_of(file)))
+    if table := context.texts() or context.near(file, "tokens.csv"):
+        return read_tokens(table)
+    raise file.place.error(
+        "This table of task, worker and label holds no tokens",
+        "For spans, name a table of task,doc,position,token with --texts. "
+        "For one label per item, use seqcrowd items aggregate",
+    )

@@ -1,0 +1,52 @@
+"""MACE's CSV: a row per token, a column per annotator, and a blank line between sentences."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from seqcrowd.corpora.importing.context import Context
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.records import Record
+from seqcrowd.corpora.importing.rows import csv_cells
+from seqcrowd.corpora.readers.columns import column_answers, column_names
+from seqcrowd.corpora.readers.token_table import read_tokens
+
+
+def read(files: Sequence[File], context: Context) -> Iterator[Record]:
+    """Yield a record per sentence. The format has no tokens, so only their order can supply any."""
+    for file in files:
+        groups = groupby(
+            csv_cells(file), lambda row: len(row[1]) > 1 or any(map(str.strip, row[1]))
+        )
+        sentences = [list(rows) for filled, rows in groups if filled]
+        width = max((len(cells) for rows in sentences for _, cells in rows), default=0)
+        names = column_names(width, (), file.place, context)
+        for rows, record in zip(
+            sentences, _documents(file, list(map(len, sentences)), context), strict=True
+        ):
+            record.place = rows[0][0]
+            columns = list(
+                zip(*(cells + [""] * (width - len(cells)) for _, cells in rows), strict=True)
+            )
+            lines = [place.line or 0 for place, _ in rows]
+            record.answers = column_answers(columns, names, lines, record.place)
+            yield record
+
+
+def _documents(file: File, lengths: list[int], context: Context) -> list[Record]:
+    if (table := context.texts() or context.near(file, "tokens.csv")) is None:
+        context.summary.doubt(
+            "This MACE file holds no tokens, so each is shown as _",
+            "Name a file with a token a line with --texts",
+            file.place,
+        )
+        return [
+            Record(file.place, [], None, ["_"] * n, id=i, id_kind="tool")
+            for i, n in enumerate(lengths, 1)
+        ]
+    records = [record for record, _ in read_tokens(table)]
+    if [len(record.tokens or ()) for record in records] != lengths:
+        raise file.place.error(
+            f"The sentences of this file and of {table.name} differ in number or length",
+            "Give the tokens of exactly these rows, in the same order",
+        )
+    return records

@@ -1,0 +1,20 @@
+"""Plain text without annotations: a document a line or, in a folder, a document a file."""
+
+from collections.abc import Iterator, Sequence
+
+from seqcrowd.corpora.importing.context import Context
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.records import Place, Record
+
+
+def read(files: Sequence[File], context: Context) -> Iterator[Record]:
+    """Yield a record per document."""
+    for file in files:
+        if not file.named:
+            yield Record(
+                file.place, [], file.text(), id=file.path.stem, id_kind="tool", origin="texts"
+            )
+            continue
+        for number, line in enumerate(file.lines(), 1):
+            if not line.isspace():
+                yield Record(Place(file.name, number), [], line.rstrip("\r\n"))
