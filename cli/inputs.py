@@ -97,11 +97,16 @@ class Inputs:
         _option(None, "CoNLL: a document per -DOCSTART-, not per sentence.", "--whole-documents"),
     ] = False
 
-    def read(self, also: Sequence[Path] = ()) -> "Corpus":
+    def read(self, also: Sequence[Path] = (), *, allow_unvoted: bool = False) -> "Corpus":
         """Read the votes, with the texts of any pools in `also`, and print the import summary."""
         from seqcrowd.corpora.reading import load
 
-        imported = load(self.paths, pools=also, **self._settings())
+        imported = load(
+            self.paths,
+            purpose="progress" if allow_unvoted else "votes",
+            pools=also,
+            **self._settings(),
+        )
         corpus = imported.corpus
         unvoted = int((corpus.votes.lengths == 0).sum())
         _summarise(corpus, len(corpus), len(corpus.skips.values), unvoted, imported.summary)

@@ -81,7 +81,7 @@ def read(source: Any, **settings: Any) -> Corpus:
     InputError
         With the file, the line and the cause.
     """
-    return _reported(load(source, **settings))
+    return load(source, **settings).reported()
 
 
 def load(
@@ -100,7 +100,7 @@ def load(
 
 def read_pool(source: Any, **settings: Any) -> Corpus:
     """Read only texts, as a corpus without votes. Plain text holds one a line."""
-    return _reported(load(source, purpose="pool", **settings))
+    return load(source, purpose="pool", **settings).reported()
 
 
 def read_answers(source: Any, **settings: Any) -> Corpus:
@@ -109,7 +109,7 @@ def read_answers(source: Any, **settings: Any) -> Corpus:
     A tool's curated or reviewed annotations are taken if there are any. Several experts may have
     answered, but where they overlap they must agree.
     """
-    corpus = _reported(load(source, purpose="answers", **settings))
+    corpus = load(source, purpose="answers", **settings).reported()
     if CURATOR in corpus.annotators:
         return corpus.keep_votes(corpus.votes.values == corpus.annotators.index(CURATOR))
     repeats = np.diff(corpus.votes.owners, prepend=-1) == 0
@@ -152,7 +152,7 @@ def read_docs(docs: Iterable["Doc"], groups: Sequence[str] | None = None) -> Cor
 
     job = Import(Settings())
     job.add_records(doc_records(docs, groups), {})
-    return _reported(job.whole())
+    return job.whole().reported()
 
 
 def read_sharded(
@@ -177,8 +177,3 @@ def load_sharded(
         job.add(source)
         parts = (part.corpus for part in job.parts(shard_size))
         return ShardedCorpus.write(parts, folder), job.summary
-
-
-def _reported(imported: Imported) -> Corpus:
-    imported.summary.warn(Weight.REPAIR, Weight.WARNING)
-    return imported.corpus

@@ -12,14 +12,15 @@ from seqcrowd.corpora.importing.settings import Settings
 from seqcrowd.corpora.importing.summary import Summary
 from seqcrowd.errors import InputError
 
-Purpose = Literal["votes", "answers", "pool"]
+Purpose = Literal["votes", "progress", "answers", "pool"]
 
 
 @dataclass(frozen=True)
 class Context:
     """The user's settings, the summary to report to, and all files of the input.
 
-    The `purpose` of reading is to get a crowd's votes, true answers, or only a pool of texts.
+    The `purpose` of reading is to get a crowd's *votes*, its *progress* (votes, if it has given any
+    yet), true *answers*, or only a *pool* of texts.
     """
 
     settings: Settings

@@ -26,7 +26,7 @@ from seqcrowd.corpora.importing.records import Record
 from seqcrowd.corpora.importing.settings import Settings
 from seqcrowd.corpora.importing.sources import opened
 from seqcrowd.corpora.importing.stores import Store
-from seqcrowd.corpora.importing.summary import Summary
+from seqcrowd.corpora.importing.summary import Summary, Weight
 from seqcrowd.data.alignment import Labelled
 from seqcrowd.data.arrays import Bools
 from seqcrowd.data.corpus import Corpus
@@ -42,6 +42,11 @@ class Imported:
     corpus: Corpus
     summary: Summary
     _strays: set[tuple[int, str, Labelled | None]]
+
+    def reported(self) -> Corpus:
+        """Return the corpus, and warn of all that was changed on its way in."""
+        self.summary.warn(Weight.REPAIR, Weight.WARNING)
+        return self.corpus
 
     @cached_property
     def strays(self) -> Bools:
@@ -81,9 +86,9 @@ class Import:
             self.summary.formats[FORMATS[name].title] += len(group)
             owners = _owners(group, context.settings.annotator_from)
             self.add_records(reader.read(group, context), owners, context.purpose, name == "conll")
-        if context.purpose != "pool" and not self._cleaner.n_votes:
+        if context.purpose in ("votes", "answers") and not self._cleaner.n_votes:
             raise self._no_votes(files[0])
-        if self._last is None:
+        if self._last is None and context.purpose == "pool":
             raise files[0].place.error("This holds no documents", "Check the path")
 
     def add_records(

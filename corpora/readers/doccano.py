@@ -81,13 +81,17 @@ def _is_a_person(file: File, records: list[Record], context: Context) -> bool:
         for record in records:
             record.answers = []
         return False
-    if context.purpose == "votes" and member == "all":
+    if context.purpose in ("votes", "progress") and member == "all":
         context.summary.doubt(
             "This export pools everyone's spans, so that nobody can be rated",
             "Export a project in which annotations are not shared",
             file.place,
         )
-    if context.purpose == "votes" and member == "admin" and member not in context.settings.aliases:
+    if (
+        context.purpose in ("votes", "progress")
+        and member == "admin"
+        and member not in context.settings.aliases
+    ):
         context.summary.doubt(
             "doccano credits imported labels to admin, so these may be no person's votes",
             "Leave them out with --exclude admin, or name the person with --alias admin=NAME",
