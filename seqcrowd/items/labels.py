@@ -1,0 +1,197 @@
+"""The table of who gave which task what label, as integer codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.errors import InputError, warn
+from seqcrowd.items.frames import as_series, long_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Labels of tasks by workers. A worker may label a task any number of times.
+
+    Attributes
+    ----------
+    task, worker, label : arrays of shape (n_labels,)
+        Positions in `tasks`, `workers` and `values`.
+    tasks, workers : pandas.Index
+        Ids as they were given, in order of appearance.
+    values : pandas.Index
+        The distinct labels, sorted.
+    known : array of shape (n_tasks,)
+        The position in `values` of each task's true answer, or -1.
+    ordered : bool
+        Whether the order of `values` was stated, not merely sorted.
+    """
+
+    task: Ints
+    worker: Ints
+    label: Ints
+    tasks: pd.Index
+    workers: pd.Index
+    values: pd.Index
+    known: Ints
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, data: Any, worker: Any = None, label: Any = None) -> Self:
+        """Index a frame of ``task``, ``worker`` and ``label``, or those three as arrays."""
+        if isinstance(data, cls):
+            return data
+        columns = long_columns(data, worker, label)
+        missing = columns[2].isna().to_numpy()
+        if missing.all():
+            raise InputError("There are no labels", "Give at least one task, worker and label")
+        if missing.any():
+            warn(f"Left out {missing.sum():,} of {len(missing):,} rows, which have no label.")
+            columns = [column[~missing] for column in columns]
+        (task, tasks), (worker, workers), (label, values) = (
+            _factorize(column, name)
+            for column, name in zip(columns, ("task", "worker", "label"), strict=True)
+        )
+        labels = cls(task, worker, label, tasks, workers, values, np.full(len(tasks), -1))
+        if getattr(columns[2].dtype, "ordered", False):
+            return labels.in_order(columns[2].dtype.categories)
+        return labels._with_values(_sort(values))
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    @property
+    def comparable(self) -> bool:
+        """Whether any label can be set against another, or against a known answer."""
+        return bool((self.per_task() + (self.known >= 0)).max() > 1)
+
+    @property
+    def are_numbers(self) -> bool:
+        """Whether every label is a number, or spells one."""
+        return bool(np.isfinite(_as_numbers(self.values)).all())
+
+    def with_known(self, known: Any) -> Self:
+        """Fix true answers: a mapping or Series by task, or a frame of ``task`` and ``label``."""
+        if known is None:
+            return self
+        answers = as_series(known).dropna()
+        rows = self.tasks.get_indexer(answers.index)
+        if len(rows) and (rows < 0).all():
+            raise InputError(
+                f"None of the known answers is for a labelled task: they have ids such as "
+                f"{answers.index.tolist()[0]!r}, the tasks such as {self.tasks.tolist()[0]!r}",
+                "Use the same ids, of the same type",
+            )
+        if (rows < 0).any():
+            warn(f"Left out {(rows < 0).sum():,} known answers, whose tasks nobody labelled.")
+        rows, answers = rows[rows >= 0], answers[rows >= 0]
+        labels = self._admitting(pd.Index(answers.tolist()).unique())
+        codes, fixed = labels.values.get_indexer(answers), labels.known.copy()
+        fixed[rows] = codes
+        if (clash := fixed[rows] != codes).any():
+            task = answers.index[clash].tolist()[0]
+            raise InputError(f"Task {task!r} has two different known answers", "Keep one")
+        return replace(labels, known=fixed)
+
+    def in_order(self, order: Sequence[Any] | None = None) -> Self:
+        """Put the values in `order`, lowest first; without one they must be numbers."""
+        if order is None:
+            if not self.ordered:
+                self._numbers("Give the order of the grades, lowest first")
+            return self
+        grades = pd.Index(list(order), name="label")
+        if not grades.is_unique:
+            raise InputError("The order of the grades names one twice", "Name each once")
+        if len(strays := self.values[grades.get_indexer(self.values) < 0]):
+            raise InputError(
+                f"The label {strays.tolist()[0]!r} is not among the grades {grades.tolist()}",
+                "Correct it, or add it to the order",
+            )
+        return replace(self._with_values(grades), ordered=True)
+
+    def numbers(self) -> tuple[Floats, Floats]:
+        """Return each label as a number, and each task's known answer or NaN."""
+        values = self._numbers("Correct it, or treat the labels as classes")
+        return values[self.label], np.append(values, np.nan)[self.known]
+
+    def above(self, grade: int) -> Self:
+        """Return the binary labels that say whether a task's grade is higher than `grade`."""
+        return replace(
+            self,
+            label=(self.label > grade).astype(np.intp),
+            values=pd.Index([False, True], name="label"),
+            known=np.where(self.known < 0, -1, self.known > grade),
+        )
+
+    def anonymous(self) -> Self:
+        """Return the same labels as if one worker had given them all."""
+        workers = pd.RangeIndex(1, name="worker")
+        return replace(self, worker=np.zeros_like(self.worker), workers=workers)
+
+    def per_task(self, values: Floats | None = None) -> Floats:
+        """Count each task's labels, or add up a value for each."""
+        return np.bincount(self.task, values, len(self.tasks))  # type: ignore[return-value]
+
+    def per_worker(self, values: Floats | None = None) -> Floats:
+        """Count each worker's labels, or add up a value for each."""
+        return np.bincount(self.worker, values, len(self.workers))  # type: ignore[return-value]
+
+    def worker_table(self, columns: dict[str, Any]) -> pd.DataFrame:
+        """Return a frame of the workers: their number of labels, then `columns`."""
+        return pd.DataFrame({"n_labels": self.per_worker(), **columns}, self.workers)
+
+    def _numbers(self, remedy: str) -> Floats:
+        numbers = _as_numbers(self.values)
+        if len(strays := self.values[~np.isfinite(numbers)]):
+            raise InputError(f"The label {strays.tolist()[0]!r} is not a finite number", remedy)
+        return numbers
+
+    def _admitting(self, answers: pd.Index) -> Self:
+        """Add to the values the known answers that no worker gave."""
+        new = answers[self.values.get_indexer(answers) < 0]
+        if not len(new):
+            return self
+        values = self.values.append(new)
+        if self.ordered:
+            return replace(self, values=values).in_order(self.values)
+        if values.inferred_type.startswith("mixed") and values.dtype != self.values.dtype:
+            raise InputError(
+                f"The known answers, such as {new.tolist()[0]!r}, are of another type than the "
+                f"labels, such as {self.values.tolist()[0]!r}",
+                "Convert one to the other",
+            )
+        return self._with_values(_sort(values))
+
+    def _with_values(self, values: pd.Index) -> Self:
+        moved = np.append(values.get_indexer(self.values), -1)
+        values = values.rename("label")
+        return replace(self, label=moved[self.label], values=values, known=moved[self.known])
+
+
+def _factorize(column: pd.Series, name: str) -> tuple[Ints, pd.Index]:
+    try:
+        codes, distinct = column.factorize()
+    except (TypeError, NotImplementedError):
+        raise InputError(f"The {name} column holds lists", "Give one value in a cell") from None
+    if (codes < 0).any():
+        row = int(np.argmax(codes < 0))
+        raise InputError(f"Row {row} has a label but no {name}", "Fill it in, or drop the row")
+    if isinstance(distinct, pd.CategoricalIndex):
+        distinct = distinct.astype(distinct.categories.dtype)
+    return codes, distinct.infer_objects().rename(name)
+
+
+def _as_numbers(values: pd.Index) -> Floats:
+    """Return the values as numbers, with NaN for those that are none."""
+    numbers = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce")
+    return np.asarray(numbers, dtype=float)
+
+
+def _sort(values: pd.Index) -> pd.Index:
+    """Sort by number where labels spell one, so that "10" follows "9", and then by text."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values.sort_values()
+    return values[np.lexsort((np.array([str(v) for v in values]), _as_numbers(values)))]
