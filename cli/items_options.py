@@ -1,0 +1,156 @@
+"""What the commands for items share: the table of labels, and how results are written."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from seqcrowd.cli.outputs import Paths, check_target
+from seqcrowd.cli.terminal import count, say
+from seqcrowd.errors import InputError, check_choice, warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqcrowd.items.labels import Labels
+
+STDOUT = Path("-")
+_MANY_CLASSES = 20
+
+
+def _reading(help: str, metavar: str = "NAME") -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Reading")
+
+
+TableOutput = Annotated[
+    Path,
+    typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet; - is standard output."),
+]
+WorkersOutput = Annotated[
+    Path | None, typer.Option("--workers", help="Also write a table of the workers.")
+]
+Probabilities = Annotated[
+    bool, typer.Option("--probabilities", help="Add a column p_CLASS for each class.")
+]
+MaxIter = Annotated[int | None, typer.Option(min=1, help="The most rounds to run.")]
+Restarts = Annotated[int | None, typer.Option(min=1, help="Starts, of which the best is kept.")]
+TaskColumn = Annotated[str | None, _reading("The column of tasks.")]
+Encoding = Annotated[str | None, _reading("Of text files, if it is not UTF-8.")]
+
+
+@dataclass(kw_only=True)
+class LabelInput:
+    """Where the labels are, and what they mean."""
+
+    table: Annotated[
+        Path,
+        typer.Argument(
+            help="CSV, TSV, JSONL or Parquet: task, worker and label, or a column per worker."
+        ),
+    ]
+    kind: Annotated[str, typer.Option(help="What a label is: class, ordinal or number.")] = "class"
+    order: Annotated[
+        str | None,
+        typer.Option(help="Grades that are not numbers, lowest first.", metavar="LOW,...,HIGH"),
+    ] = None
+    known: Annotated[
+        Path | None, typer.Option(help="A table of task and label: true answers, which stay fixed.")
+    ] = None
+    task_column: TaskColumn = None
+    worker_column: Annotated[str | None, _reading("The column of workers.")] = None
+    label_column: Annotated[str | None, _reading("The column of labels.")] = None
+    layout: Annotated[str, _reading("auto, long, or wide for a column per worker.")] = "auto"
+    missing: Annotated[
+        list[str] | None, _reading("A cell that means no label, such as NA. Repeatable.", "TEXT")
+    ] = None
+    encoding: Encoding = None
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, ("class", "ordinal", "number"))
+        if self.order is not None and self.kind != "ordinal":
+            raise InputError("--order is for grades", "Add --kind ordinal")
+
+    @property
+    def paths(self) -> list[Path | None]:
+        """The files that are read."""
+        return [self.table, self.known]
+
+    def read(self, *, anonymous: bool = False, text_column: str | None = None) -> "Labels":
+        """Read the labels and the known answers, and say what was found."""
+        from seqcrowd.corpora.table_labels import LabelReader
+        from seqcrowd.items.labels import Labels
+
+        reader = LabelReader(
+            task=self.task_column,
+            worker=self.worker_column,
+            label=self.label_column,
+            layout=self.layout,
+            kind=self.kind,
+            order=[grade.strip() for grade in self.order.split(",")] if self.order else (),
+            missing=self.missing or (),
+            ignore=[text_column] if text_column else (),
+            anonymous=anonymous,
+            encoding=self.encoding,
+        )
+        crowd = reader.read(self.table)
+        labels = Labels.of(*crowd)
+        if reader.order:
+            labels = labels.in_order(reader.grades(crowd))
+        labels = labels.with_known(self.known and reader.read_known(self.known, crowd))
+        self._summarise(labels)
+        return labels
+
+    def _summarise(self, labels: "Labels") -> None:
+        import numpy as np
+
+        from seqcrowd.corpora.table_cells import listed
+
+        sizes = count(len(labels), "label"), count(len(labels.tasks), "task")
+        say(f"Read {sizes[0]} of {sizes[1]} by {count(len(labels.workers), 'worker')}.")
+        if self.kind != "number":
+            say(f"{'Classes' if self.kind == 'class' else 'Grades'}: {listed(labels.values)}.")
+        if self.known:
+            say(f"Fixed {count(int((labels.known >= 0).sum()), 'known answer')}.")
+        pairs = labels.task.astype(np.int64) * len(labels.workers) + labels.worker
+        if len(labels.workers) > 1 and (repeats := len(pairs) - len(np.unique(pairs))):
+            say(f"Counted {count(repeats, 'further label')} of a task by the same worker.")
+        if self.kind == "class" and len(labels.values) > _MANY_CLASSES and labels.are_numbers:
+            warn(f"{len(labels.values):,} numbers count as classes. Did you mean --kind number?")
+
+
+def check_outputs(
+    tables: list[Path | None], inputs: Paths, others: list[Path] | None = None
+) -> None:
+    """Refuse, before any long work, outputs that cannot be written or would replace other files."""
+    from seqcrowd.corpora.tables import table_format
+
+    for path in filter(None, tables):
+        table_format(path)
+    outputs, inputs = [*filter(None, tables), *(others or [])], list(inputs)
+    for i, path in enumerate(outputs):
+        check_target(path, inputs)
+        if path.resolve() in [earlier.resolve() for earlier in outputs[:i]]:
+            raise InputError("Two outputs would go here", "Name a file for each", path=path)
+
+
+def given_settings(model: Any, method: str, **flags: tuple[str, Any]) -> dict[str, Any]:
+    """Return the settings whose flags were given. Each is a flag, and its value or None."""
+    given = {name: flag for name, flag in flags.items() if flag[1] is not None}
+    for name, (flag, _) in given.items():
+        if name not in model.get_params():
+            raise InputError(f"{flag} does not apply to the method {method}", "Leave it out")
+    return {name: value for name, (_, value) in given.items()}
+
+
+def write_frame(frame: "pd.DataFrame", path: Path, noun: str) -> None:
+    """Write a frame with its index, sparing the reader the last digits of what was estimated."""
+    from seqcrowd.corpora.tables import write_table
+
+    columns = {name: values.tolist() for name, values in frame.reset_index().items()}
+    for name in frame.select_dtypes(float).columns:
+        digits = 15 if name == "label" else 6
+        columns[name] = [float(f"{value:.{digits}g}") for value in columns[name]]
+    write_table(columns, path)
+    if path != STDOUT:
+        say(f"Wrote {count(len(frame), noun)} to {path}.")

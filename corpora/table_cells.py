@@ -1,0 +1,111 @@
+"""Find a table's columns by what they mean, and read its cells as numbers."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from seqcrowd.corpora.table_reading import Table
+from seqcrowd.data.arrays import Floats
+from seqcrowd.errors import warn
+
+_NAMES = {
+    "task": ("task", "item", "question", "instance", "example", "sample", "document", "doc",
+             "image", "object", "subject", "patient", "unit", "hit", "input", "", "text"),
+    "worker": ("worker", "annotator", "rater", "coder", "labeler", "labeller", "observer", "judge",
+               "reviewer", "performer", "contributor", "participant", "user"),
+    "label": ("label", "answer", "response", "annotation", "rating", "class", "category",
+              "judgment", "judgement", "vote", "choice", "grade", "score", "value", "gold",
+              "truelabel", "goldlabel", "truth"),
+}  # fmt: skip
+_NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+_POINT = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?(e[-+]?\d+)?", re.I)
+_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+|(?=,\d))(,\d*)?(e[-+]?\d+)?", re.I)
+_SPELLINGS = str.maketrans({"\u2212": "-", "\u00a0": None, "\u202f": None, "\u2019": None})
+
+
+def match_columns(names: Sequence[str], role: str, stated: str | None = None) -> list[int]:
+    """Return the columns that bear the `stated` name, or else a name for `role`, best first."""
+    if stated in names:
+        return [i for i, name in enumerate(names) if name == stated]
+    usual = [name + end for name in _NAMES[role] for end in ("", "id", "name")]
+    wanted = [_key(stated)] if stated else usual
+    return [i for key in wanted for i, name in enumerate(names) if key and _key(name) == key]
+
+
+def find_column(table: Table, role: str, stated: str | None = None) -> int | None:
+    """Return the column for a task, a worker or a label, if any. A `stated` one must exist."""
+    found = match_columns(table.names, role, stated)
+    if not found:
+        if stated:
+            raise table.error(
+                f"There is no column {stated!r}", f"Choose from {listed(table.names)}"
+            )
+        return None
+    best, *others = (table.names[i] for i in found)
+    if others and _key(best) == _key(others[0]):
+        raise table.error(f"Several columns are named {best!r}", "Rename all but one")
+    if others and _key(best) not in (role, f"{role}id"):
+        warn(f"{table.path}: took {best!r} as the {role}, not {others[0]!r} (--{role}-column).")
+    return found[0]
+
+
+def listed(names: Iterable[object]) -> str:
+    """Name the first few of some things, for a message."""
+    shown = [repr(str(name)[:40]) for name in names]
+    return ", ".join(shown[:12]) + (", ..." if len(shown) > 12 else "")
+
+
+def as_text(cell: Any) -> str:
+    """Spell a cell as a CSV file would, to compare ids and labels across formats."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def read_numbers(
+    table: Table,
+    cells: Sequence[Any],
+    rows: Sequence[int],
+    remedy: str = "Write plain numbers, all with the same decimal mark",
+) -> Floats:
+    """Read cells, which stand in `rows`, as numbers; NaN where one is empty or says ``NA``.
+
+    The cells together show whether the decimal mark is a point or a comma. If they leave it open,
+    as ``1.250`` does, it is a point, unless the file shows the habits of decimal commas.
+    """
+    texts = {
+        cell: cell.strip().translate(_SPELLINGS)
+        for cell in set(cells)
+        if isinstance(cell, str) and cell.lower() not in _NO_NUMBER
+    }
+    by_point, by_comma = ({c for c, t in texts.items() if p.fullmatch(t)} for p in (_POINT, _COMMA))
+    comma = len(by_comma) > len(by_point)
+    if by_point == by_comma:
+        doubtful = [c for c in by_point if "," in c or ("." in c and table.delimiter == ";")]
+        comma = table.delimiter == ";" and not any("." in cell for cell in doubtful)
+        if doubtful and not comma:
+            cell = min(doubtful)
+            cause = f"{cell!r} may have a decimal mark or a thousands separator"
+            raise table.error(cause, "Save the numbers unformatted", rows[cells.index(cell)])
+    grouping, mark = ".," if comma else ",."
+    values = {
+        cell: float(texts[cell].replace(grouping, "").replace(mark, "."))
+        for cell in (by_comma if comma else by_point)
+    }
+    numbers = np.full(len(cells), np.nan)
+    for i, cell in enumerate(cells):
+        value = values.get(cell, cell)
+        if value is None or (isinstance(value, str) and value not in texts):
+            continue
+        try:
+            numbers[i] = math.inf if isinstance(value, str) else value
+        except (TypeError, OverflowError):
+            numbers[i] = math.inf
+        if math.isinf(numbers[i]):
+            raise table.error(f"{cell!r} cannot be read as a number", remedy, rows[i])
+    return numbers
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
