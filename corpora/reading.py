@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seqcrowd.corpora.importing.context import Purpose
-from seqcrowd.corpora.importing.pipeline import Import, Imported, files_of
+from seqcrowd.corpora.importing.pipeline import Import, Imported, files_of, without_collection
 from seqcrowd.corpora.importing.records import CURATOR
 from seqcrowd.corpora.importing.rows import is_json, json_rows
 from seqcrowd.corpora.importing.settings import Settings
@@ -84,6 +84,7 @@ def read(source: Any, **settings: Any) -> Corpus:
     return load(source, **settings).reported()
 
 
+@without_collection()
 def load(
     source: Any, *, purpose: Purpose = "votes", pools: Sequence[Any] = (), **settings: Any
 ) -> Imported:
@@ -125,6 +126,7 @@ def read_answers(source: Any, **settings: Any) -> Corpus:
     return corpus.keep_votes(~repeats)
 
 
+@without_collection()
 def read_consensus(path: PathLike) -> Consensus:
     """Read back, with all its fields, a consensus that was written as JSONL."""
     with files_of(path, None) as files:
@@ -134,6 +136,7 @@ def read_consensus(path: PathLike) -> Consensus:
     return consensus
 
 
+@without_collection()
 def read_result(path: PathLike, **settings: Any) -> Consensus | Imported:
     """Read a consensus file as a consensus, and anything else as votes."""
     chosen = Settings(**settings)

@@ -1,5 +1,6 @@
 """Put the records of each document together: one text, its tokens, and one vote a person."""
 
+from array import array
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,10 +53,9 @@ class Assembler:
         self._ids: list[DocumentId | None] = []
         self._meta: list[dict[str, Any]] = []
         self._tokens: list[Sequence[str]] = []
-        self._layouts: list[Layout | None] = []
+        self._spacing: dict[int, tuple[str, Sequence[int]]] = {}
         self._votes: list[Vote] = []
         self._skips: list[tuple[int, str]] = []
-        self._words: dict[str, str] = {}
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -79,17 +79,20 @@ class Assembler:
         self._ids.append(name)
         self._meta.append(meta)
         self._tokens.append(main.tokens or ())
-        self._layouts.append(None if main.record.text is None else main.layout)
+        if main.record.text is not None:
+            self.summary.add(Event.RESPELT, main.record.place, main.layout.text != main.text)
+            self._spacing[document] = main.layout.text, array("i", main.layout.starts)
         self.n_tokens += len(self._tokens[-1])
 
     def corpus(self) -> Corpus:
         """Pack what was added. Labels and annotators are those of the whole input."""
-        if any(self._layouts):
-            layouts = [a or joined(b) for a, b in zip(self._layouts, self._tokens, strict=True)]
-            texts, starts = [x.text for x in layouts], [x.starts for x in layouts]
-            documents = Documents.from_tokens(self._tokens, self._ids, self._meta, texts, starts)
-        else:
-            documents = Documents.from_tokens(self._tokens, self._ids, self._meta)
+        texts = starts = None
+        if self._spacing:
+            spacing = [
+                self._spacing.get(i) or joined(row)[:2] for i, row in enumerate(self._tokens)
+            ]
+            texts, starts = zip(*spacing, strict=True)
+        documents = Documents.from_tokens(self._tokens, self._ids, self._meta, texts, starts)
         corpus = Corpus.from_votes(documents, self._votes, self._skips, self.cleaner.labels)
         annotators = tuple(sorted(self.cleaner.annotators))
         number = positions(corpus.annotators, annotators)
@@ -105,16 +108,12 @@ class Assembler:
         """Choose the commonest copy that has tokens, in its original spacing if any has that."""
         main = copies[0]
         if len(copies) > 1:
-            weights = Counter[_Copy]()
-            for copy in [c for c in copies if c.tokens is not None] or copies:
-                weights[copy] += 1
-            main = weights.most_common(1)[0][0]
+            candidates = [copy for copy in copies if copy.tokens is not None] or copies
+            main = Counter(candidates).most_common(1)[0][0]
         if main.tokens is None:
             lang = self.cleaner.settings.lang
             self.summary.add(Event.BY_CHARACTER, main.record.place, needs_language(main.text, lang))
-            main.layout = tokenise(main.text, lang)
-            words = [main.text[s:e] for s, e in zip(*main.layout[1:], strict=True)]
-            main.tokens = list(map(self._words.setdefault, words, words))
+            main.tokens, main.layout = tokenise(main.text, lang)
         elif main.record.text is None:
             for copy in copies:
                 if copy.record.text is not None and squeeze(copy.text) == squeeze(main.text):

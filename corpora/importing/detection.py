@@ -104,8 +104,7 @@ def _is_companion(file: File, projects: dict[PurePosixPath, str], context: Conte
 
 
 def _format(file: File, forced: str | None, context: Context) -> str | None:
-    is_empty = file.table is None and not file.opening and not file.head[2**14 - 1 :]
-    if is_empty and file.suffix != ".ann":
+    if file.is_blank and file.suffix != ".ann":
         if file.named:
             raise file.place.error("This file is empty", "Check the path, or export it again")
     elif forced is not None:
@@ -138,18 +137,17 @@ def _recognise(file: File, context: Context) -> str | None:
         return None
     if opening.startswith("#FORMAT=WebAnno"):
         return "webanno"
-    lines = [line for line in opening.splitlines()[:200] if line.strip()]
-    if not lines:
-        return "conll"
-    if name := _by_rows(
-        [dict.fromkeys(c.strip('" ') for c in re.split("[,;\t]", line)) for line in lines[:2]]
-    ):
+    return _by_lines([line for line in opening.splitlines()[:200] if line.strip()], file, context)
+
+
+def _by_lines(lines: list[str], file: File, context: Context) -> str | None:
+    """Tell CSV with a header, MACE's CSV without one, CoNLL and plain text apart."""
+    headers = [
+        dict.fromkeys(cell.strip('" ') for cell in re.split("[,;\t]", line)) for line in lines[:2]
+    ]
+    if name := _by_rows(headers):
         return name
-    if (
-        all(is_tag(c) or not c for line in lines[:-1] or lines for c in re.split('[,;"]', line))
-        and " " not in lines[0]
-        and "\t" not in lines[0]
-    ):
+    if lines and all(is_tag(cell) for line in lines[:5] for cell in re.findall('[^,;"]+', line)):
         return "mace"
     tagged = sum(any(map(is_tag, line.split()[1:][-2:])) for line in lines)
     if context.purpose == "pool" and 2 * tagged <= len(lines):

@@ -46,7 +46,7 @@ class File:
     def on_disk(cls, name: str, encoding: str | None = None, named: bool = True) -> Self:
         """Return the file of that name."""
         path = PurePosixPath(Path(os.path.normpath(Path(name).absolute())).as_posix())
-        return cls(name, path, partial(Path(name).open, "rb"), encoding, named, True)
+        return cls(name, path, lambda: Path(name).open("rb"), encoding, named, True)
 
     @property
     def place(self) -> Place:
@@ -68,6 +68,11 @@ class File:
     def opening(self) -> str:
         """The first characters that are not white space, for telling formats apart."""
         return self.head.decode(self._encoding or "utf-8", "replace").lstrip("\ufeff \t\r\n")
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it holds nothing but white space."""
+        return self.table is None and not self.opening and len(self.head) < _HEAD
 
     @cached_property
     def _encoding(self) -> str | None:

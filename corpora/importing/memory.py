@@ -24,7 +24,7 @@ def as_files(source: Any, name: str = "dataset") -> list[File]:
         records = source.astype(object).where(source.notna(), None).to_dict("records")
         rows = partial(_listed_rows, records, name)
     elif isinstance(source, list | tuple) and all(isinstance(row, dict) for row in source):
-        rows = partial(_listed_rows, source, name)
+        rows = partial(_listed_rows, list(source), name)
     else:
         raise InputError(
             f"A {type(source).__name__} cannot be read",

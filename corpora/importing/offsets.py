@@ -147,7 +147,7 @@ def ruler(text: str, unit: str) -> list[int]:
     """
     widths = [1] * len(text)
     if unit == "graphemes":
-        import regex
+        import regex  # type: ignore[import-untyped]
 
         for cluster in regex.finditer(r"\X", text):
             widths[cluster.start() : cluster.end() - 1] = [0] * (len(cluster[0]) - 1)

@@ -99,7 +99,7 @@ class Import:
         may_be_iob1: bool = False,
     ) -> None:
         """Take in what a reader yields. `owners` names the annotator behind each file."""
-        with _without_collection(), progress.task("Reading") as advance:
+        with progress.task("Reading") as advance:
             for record in records:
                 if purpose == "pool":
                     record.answers = []
@@ -122,14 +122,13 @@ class Import:
         left = len(ids)
         with progress.task("Tokenising and aligning", left) as advance:
             while True:
-                with _without_collection():
-                    assembler = Assembler(self._cleaner)
-                    for name, records in pending:
-                        assembler.add(name, records)
-                        advance(1)
-                        if size is not None and assembler.n_tokens >= size:
-                            break
-                    part = Imported(assembler.corpus(), self.summary, assembler.strays)
+                assembler = Assembler(self._cleaner)
+                for name, records in pending:
+                    assembler.add(name, records)
+                    advance(1)
+                    if size is not None and assembler.n_tokens >= size:
+                        break
+                part = Imported(assembler.corpus(), self.summary, assembler.strays)
                 left -= len(assembler)
                 del assembler
                 yield part
@@ -172,7 +171,7 @@ def _owners(files: Sequence[File], rule: str | None) -> dict[str, str]:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """Pause the cycle collector, which would scan every record many times and find nothing."""
     was_enabled = gc.isenabled()
     gc.disable()

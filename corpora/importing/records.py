@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -13,7 +13,7 @@ from seqcrowd.errors import InputError
 CURATOR = "CURATION_USER"
 
 
-class Place(NamedTuple):
+class Place(Struct, array_like=True, frozen=True, gc=False):
     """Where in the input something stands: at a line or, in a JSON array or a table, an item."""
 
     path: str

@@ -40,8 +40,8 @@ def opened(sources: Iterable[PathLike], encoding: str | None = None) -> Iterator
     """Yield all files of `sources`, each once. Archives are read in place, never extracted."""
     with ExitStack() as stack:
         files: dict[PurePosixPath, File] = {}
-        for source in map(os.fspath, sources):
-            for file in _files_of(source, encoding, stack):
+        for source in sources:
+            for file in _files_of(os.fspath(source), encoding, stack):
                 files.setdefault(file.path, file)
         yield [inner for file in files.values() for inner in _Unpacker(file, stack).unpack(file)]
 
@@ -73,7 +73,7 @@ def _spooled(stream: IO[bytes], name: str, encoding: str | None, stack: ExitStac
     with copy.open("wb") as target:
         shutil.copyfileobj(stream, target)
     path = PurePosixPath("/", "stdin" if name == "standard input" else name)
-    return File(name, path, partial(copy.open, "rb"), encoding)
+    return File(name, path, lambda: copy.open("rb"), encoding)
 
 
 class Allowance:

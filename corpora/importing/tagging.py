@@ -11,7 +11,7 @@ from seqcrowd.data.spans import tags_to_spans
 
 NO_VOTE = "?"
 
-_TAG = re.compile(r"[O?]$|[BIESLU]-.")
+_TAG = re.compile(r"[O?]\Z|[BIESLU]-.")
 
 
 class Tagging(NamedTuple):
@@ -62,7 +62,7 @@ def _read(given: tuple[str | None, ...]) -> Tagging:
         left_open = [(i, i + 1) for i, tag in enumerate(given) if tag in (None, NO_VOTE)]
         covers = complement(left_open, len(given))
         tags = ["O" if tag is None or tag == NO_VOTE else tag for tag in given]
-    spans, _ = tags_to_spans(tags)
+    spans = tags_to_spans(tags)[0]
     strays, touching, free = [], False, False
     for i, (start, _, label) in enumerate(spans):
         if tags[start][0] in "IEL":
@@ -71,7 +71,8 @@ def _read(given: tuple[str | None, ...]) -> Tagging:
             touching = True
         else:
             free = True
-    return Tagging(spans, covers, strays, touching, free)
+    # Plain tuples, unlike lists and named ones, cost the cycle collector nothing while remembered.
+    return Tagging(tuple([span[:] for span in spans]), covers, tuple(strays), touching, free)
 
 
 _remembered = lru_cache(maxsize=2**14)(_read)

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable, Container, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
+import numpy as np
+
 from seqcrowd.corpora.importing.records import Place
-from seqcrowd.data.alignment import Layout
+from seqcrowd.data.alignment import Layout, visible
+from seqcrowd.data.arrays import offsets_of
 from seqcrowd.errors import InputError
 
 # Han, kana, Thai, Lao, Myanmar and Khmer: scripts that put no spaces between words.
@@ -16,11 +19,10 @@ _UNSPACED = (
     "\uf900-\ufaff\uff01-\uff0f\uff1a-\uff20\uff61-\uff9f\U00020000-\U0003ffff"
 )
 _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_PIECE = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}]+")
-
-# spaCy takes time quadratic in the length of a run without spaces, so it sees none longer.
-_LONG_RUN = re.compile(r"(?<!\S)\S{1000,}")
-
+# spaCy takes time quadratic in the length of a run without spaces, so it sees none too long.
+_RUN = re.compile(r"\S{1,1000}")
+_PIECE = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}\\s]{{1,1000}}")
+_MAX_REMEMBERED = 500_000
 _MAX_PADDING = 1_000_000
 
 
@@ -29,39 +31,50 @@ def needs_language(text: str, lang: str | None) -> bool:
     return lang is None and not text.isascii() and _HAS_UNSPACED.search(text) is not None
 
 
-def tokenise(text: str, lang: str | None) -> Layout:
+def tokenise(text: str, lang: str | None) -> tuple[list[str], Layout]:
     """Tokenise by the rules of `lang`; without one, as English and unspaced scripts by character.
 
     White space is never a token.
     """
-    if needs_language(text, lang):
-        cuts = [match.start() for match in _PIECE.finditer(text)]
-    elif lang in ("zh", "ja", "th", "ko", "vi"):
-        cuts = []
-    else:
-        cuts = [at for run in _LONG_RUN.finditer(text) for at in range(*run.span(), 200)]
-    starts: list[int] = []
-    ends: list[int] = []
-    for begin, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
-        if end - begin == 1 and not text[begin].isspace():
-            starts.append(begin)
-            ends.append(end)
-        elif end > begin:
-            table = _tokenizer(lang or "en")(text[begin:end]).to_array(
-                ["IDX", "LENGTH", "IS_SPACE"]
-            )
-            table = table[table[:, 2] == 0].astype(int)
-            starts += (begin + table[:, 0]).tolist()
-            ends += (begin + table[:, 0] + table[:, 1]).tolist()
-    return Layout(text, starts, ends)
+    tokens = _splitter(lang)(text)
+    characters = visible(text)
+    edges = offsets_of(np.fromiter(map(len, tokens), np.int64, len(tokens)))
+    starts, ends = characters[edges[:-1]], characters[edges[1:] - 1] + 1
+    return tokens, Layout(text, starts.tolist(), ends.tolist())
 
 
-@cache
+class _Splitter:
+    """Splits texts into tokens which, put together, are all their visible characters."""
+
+    def __init__(self, lang: str | None) -> None:
+        self.lang = lang
+        self.tokenizer = _tokenizer(lang or "en")
+        self.known: dict[str, list[str]] = {}
+
+    def __call__(self, text: str) -> list[str]:
+        if not hasattr(self.tokenizer, "rules"):
+            return [word for token in self.tokenizer(text) for word in token.text.split()]
+        # Rules see one run of characters at a time, so each distinct run is split only once.
+        runs = text.split()
+        if needs_language(text, self.lang):
+            runs = _PIECE.findall(text)
+        elif max(map(len, runs), default=0) > 1000:
+            runs = _RUN.findall(text)
+        if len(self.known) > _MAX_REMEMBERED:
+            self.known.clear()
+        for run in set(runs).difference(self.known):
+            self.known[run] = [token.text for token in self.tokenizer(run)]
+        return list(chain.from_iterable(map(self.known.__getitem__, runs)))
+
+
+_splitter = cache(_Splitter)
+
+
 def _tokenizer(lang: str) -> Callable[[str], Any]:
     import spacy
 
     try:
-        tokenizer = spacy.blank(lang).tokenizer
+        return spacy.blank(lang).tokenizer
     except (ImportError, AttributeError, ValueError) as error:
         unknown = "E048" in str(error) or not isinstance(error, ImportError)
         raise InputError(
@@ -70,9 +83,6 @@ def _tokenizer(lang: str) -> Callable[[str], Any]:
             else f"spaCy's tokenizer for {lang!r} needs another package ({str(error).strip()})",
             "Give --lang a code such as en, de or zh, or xx for any language",
         ) from None
-    if hasattr(tokenizer, "max_cache_size"):
-        tokenizer.max_cache_size = 500_000
-    return tokenizer
 
 
 def joined(tokens: Sequence[str]) -> Layout:

@@ -65,8 +65,11 @@ def _cells(line: str) -> list[str]:
     """Split at tabs or, without any, at spaces; never at a no-break space."""
     if "\t" not in line:
         return list(filter(None, line.split(" ")))
-    cells = line.split("\t")
-    return [cell.strip(" ") or cell for cell in cells] if " " in line else cells
+    if " " not in line:
+        return line.split("\t")
+    token, *cells = (cell.strip(" ") or cell for cell in line.split("\t"))
+    tags = " ".join(cells).split()
+    return [token, *(tags if len(tags) > len(cells) and all(map(is_tag, tags)) else cells)]
 
 
 def _read_file(file: File, context: Context) -> Iterator[Record]:

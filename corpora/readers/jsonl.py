@@ -58,6 +58,8 @@ def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
     def parse(row: Row, place: Place) -> Record | None:
         nonlocal shared
         vote = typed(row, _Vote)
+        if vote.spans is not None and vote.tags is not None and "text" not in row:
+            vote.spans = None
         if answer := _answer(vote, place):
             named.setdefault(bool(answer.annotator), place)
             if len(named) > 1:
@@ -102,7 +104,7 @@ def _record(row: Row, answer: Answer | None, place: Place, context: Context) -> 
     meta = others(row, _CONSENSUS if "token_confidence" in row else _FIELDS)
     if document.meta is not None:
         meta |= document.meta if isinstance(document.meta, dict) else {"meta": document.meta}
-    starts = document.offsets and [start for start, _ in document.offsets]
+    starts = [start for start, _ in document.offsets or ()]
     record = Record(
         place, [], document.text, document.tokens, starts or None, document.id, "own", meta, "exact"
     )

@@ -22,6 +22,8 @@ Labelled = tuple[int, int, str]
 _MIN_SIMILARITY = 0.75
 # A vote says nothing on a run of this many tokens that its own copy lacked.
 _MIN_UNSEEN = 3
+# No white space lies beyond U+3000.
+_IS_SPACE = np.strings.isspace(np.arange(0x3002, dtype=np.uint32).view("U1"))
 
 
 def squeeze(text: str) -> str:
@@ -94,7 +96,7 @@ class Alignment:
 
     def _align(self, source: str, target: str) -> None:
         """Pair the characters that are not white space, by the fewest edits."""
-        here, there = _visible(source), _visible(target)
+        here, there = visible(source), visible(target)
         a, b = "".join(source.split()), "".join(target.split())
         if a == b:
             self._pairs = here, there
@@ -147,8 +149,10 @@ def complement(stretches: Iterable[Stretch], length: int) -> list[Stretch]:
     return rest
 
 
-def _visible(text: str) -> Ints:
-    return np.flatnonzero([not character.isspace() for character in text])
+def visible(text: str) -> Ints:
+    """Return the offsets of a text's characters that are not white space."""
+    codes = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+    return np.flatnonzero(~_IS_SPACE.take(codes, mode="clip"))
 
 
 def match_documents(source: Documents, target: Documents) -> Ints:
