@@ -1,5 +1,6 @@
 """What the commands for items share: the table of labels, and how results are written."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -60,7 +61,9 @@ class LabelInput:
     task_column: TaskColumn = None
     worker_column: Annotated[str | None, _reading("The column of workers.")] = None
     label_column: Annotated[str | None, _reading("The column of labels.")] = None
-    layout: Annotated[str, _reading("auto, long, or wide for a column per worker.")] = "auto"
+    layout: Annotated[
+        str, _reading("auto, long, wide (a column per worker) or counts (per class).")
+    ] = "auto"
     missing: Annotated[
         list[str] | None, _reading("A cell that means no label, such as NA. Repeatable.", "TEXT")
     ] = None
@@ -68,6 +71,8 @@ class LabelInput:
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, ("class", "ordinal", "number"))
+        if self.layout == "counts" and self.kind == "number":
+            raise InputError("Counts are of classes or grades", "Change --kind")
         if self.order is not None and self.kind != "ordinal":
             raise InputError("--order is for grades", "Add --kind ordinal")
 
@@ -120,14 +125,14 @@ class LabelInput:
 
 
 def check_outputs(
-    tables: list[Path | None], inputs: Paths, others: list[Path] | None = None
+    tables: list[Path | None], inputs: Paths, others: Iterable[Path | None] = ()
 ) -> None:
     """Refuse, before any long work, outputs that cannot be written or would replace other files."""
     from seqcrowd.corpora.tables import table_format
 
     for path in filter(None, tables):
         table_format(path)
-    outputs, inputs = [*filter(None, tables), *(others or [])], list(inputs)
+    outputs, inputs = [path for path in (*tables, *others) if path], list(inputs)
     for i, path in enumerate(outputs):
         check_target(path, inputs)
         if path.resolve() in [earlier.resolve() for earlier in outputs[:i]]:

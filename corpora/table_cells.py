@@ -11,15 +11,15 @@ from seqcrowd.corpora.table_reading import Table
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import warn
 
-_NAMES = {
+_NAMES: dict[str, tuple[str, ...]] = {
     "task": ("task", "item", "question", "instance", "example", "sample", "document", "doc",
              "image", "object", "subject", "patient", "unit", "hit", "input", "", "text"),
     "worker": ("worker", "annotator", "rater", "coder", "labeler", "labeller", "observer", "judge",
                "reviewer", "performer", "contributor", "participant", "user"),
     "label": ("label", "answer", "response", "annotation", "rating", "class", "category",
-              "judgment", "judgement", "vote", "choice", "grade", "score", "value", "gold",
-              "truelabel", "goldlabel", "truth"),
+              "judgment", "judgement", "vote", "choice", "grade", "score", "value"),
 }  # fmt: skip
+_NAMES["answer"] = ("gold", "goldlabel", "truelabel", "truth", *_NAMES["label"])
 _NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _POINT = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?(e[-+]?\d+)?", re.I)
 _COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+|(?=,\d))(,\d*)?(e[-+]?\d+)?", re.I)
@@ -30,7 +30,7 @@ def match_columns(names: Sequence[str], role: str, stated: str | None = None) ->
     """Return the columns that bear the `stated` name, or else a name for `role`, best first."""
     if stated in names:
         return [i for i, name in enumerate(names) if name == stated]
-    usual = [name + end for name in _NAMES[role] for end in ("", "id", "name")]
+    usual = [name + end for name in _NAMES.get(role, ()) for end in ("", "id", "name")]
     wanted = [_key(stated)] if stated else usual
     return [i for key in wanted for i, name in enumerate(names) if key and _key(name) == key]
 
@@ -48,7 +48,7 @@ def find_column(table: Table, role: str, stated: str | None = None) -> int | Non
     if others and _key(best) == _key(others[0]):
         raise table.error(f"Several columns are named {best!r}", "Rename all but one")
     if others and _key(best) not in (role, f"{role}id"):
-        warn(f"{table.path}: took {best!r} as the {role}, not {others[0]!r} (--{role}-column).")
+        warn(f"{table.path}: took the column {best!r} as the {role}, and not {others[0]!r}.")
     return found[0]
 
 

@@ -1,8 +1,8 @@
 """Item labels in a table: a row for each label, or a row for each task and a column per worker."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from seqcrowd.corpora.table_cells import (
@@ -13,11 +13,9 @@ from seqcrowd.corpora.table_cells import (
     read_numbers,
 )
 from seqcrowd.corpora.table_reading import Table, read_table
+from seqcrowd.corpora.table_spellings import spell_classes, spell_grades, spelt_as
 from seqcrowd.errors import InputError, check_choice, warn
 from seqcrowd.storage.atomic import PathLike
-
-_WHOLE = re.compile(r"^(-?\d+)[.,]0+$")
-_PLAIN_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 
 
 class ItemLabels(NamedTuple):
@@ -36,9 +34,10 @@ class LabelReader:
     ----------
     task, worker, label : str, optional
         Names of the columns; by default the usual ones are tried, in any case.
-    layout : {"auto", "long", "wide"}
-        ``wide`` has a column for each worker. ``auto`` takes a table to be wide if it has neither
-        a worker nor a label column, and no task twice.
+    layout : {"auto", "long", "wide", "counts"}
+        ``wide`` has a column for each worker, and ``counts`` one for each class, which says how
+        often the task was given it. ``auto`` takes a table to be wide if it has neither a worker
+        nor a label column, and no task twice.
     kind : {"class", "ordinal", "number"}
         Classes stay as they are spelt. So do grades, which without `order` must spell numbers.
     order : sequence of str
@@ -64,12 +63,13 @@ class LabelReader:
 
     def read(self, path: PathLike) -> ItemLabels:
         """Read a crowd's labels."""
-        check_choice("layout", self.layout, ("auto", "long", "wide"))
+        check_choice("layout", self.layout, ("auto", "long", "wide", "counts"))
         table = read_table(path, encoding=self.encoding, is_header=self._is_header)
         if not table.lines:
             raise table.error("There are no rows below the header", "Check the export")
         task, worker, label = (find_column(table, role, name) for role, name in self._roles.items())
-        if self.layout == "wide" or (self.layout == "auto" and worker is None and label is None):
+        unnamed = worker is None and label is None
+        if self.layout in ("wide", "counts") or (self.layout == "auto" and unnamed):
             return self._read_wide(table, task)
         tasks, labels = _required(table, "task", task), _required(table, "label", label)
         nobody = [""] * len(tasks) if self.anonymous and worker is None else None
@@ -80,12 +80,12 @@ class LabelReader:
         """Read true answers by task, spelling ids and labels as `crowd` does."""
         table = read_table(path, encoding=self.encoding, is_header=self._is_header)
         tasks, labels = (
-            _required(table, role, _either_name(table, role, self._roles[role]))
-            for role in ("task", "label")
+            _required(table, role, _either_name(table, names, self._roles[role]))
+            for role, names in (("task", "task"), ("label", "answer"))
         )
         found = self._labelled(table, ItemLabels(tasks, tasks, labels), range(len(tasks)))
-        tasks = _spelt_as(found.task, crowd.task)
-        labels = found.label if self.kind == "number" else _spelt_as(found.label, crowd.label)
+        tasks = spelt_as(found.task, crowd.task)
+        labels = found.label if self.kind == "number" else spelt_as(found.label, crowd.label)
         known: dict[Any, Any] = {}
         for task, label in zip(tasks, labels, strict=True):
             if known.setdefault(task, label) != label:
@@ -96,7 +96,7 @@ class LabelReader:
 
     def grades(self, crowd: ItemLabels) -> list[Any]:
         """Return `order`, in the types that `crowd` has."""
-        return _spelt_as(list(self.order), crowd.label)
+        return spelt_as(list(self.order), crowd.label)
 
     @property
     def _roles(self) -> dict[str, str | None]:
@@ -108,32 +108,34 @@ class LabelReader:
     def _read_wide(self, table: Table, task: int | None) -> ItemLabels:
         if task is None and not table.names[0]:  # An index, as pandas and R write it.
             task = 0
-        if task is None and self.layout == "auto":
-            raise _lacking(table, "task")
-        tasks = range(len(table.lines)) if task is None else table.columns[task]
+        tasks = self._wide_tasks(table, task)
+        columns = [i for i, name in enumerate(table.names) if i != task and name not in self.ignore]
+        if aside := [i for i in columns if _is_about_task(table.names[i])]:
+            warn(f"{table.path}: left out the columns {listed(table.names[i] for i in aside)}.")
+        read = _counted_labels if self.layout == "counts" else _workers_labels
+        given = sorted(
+            (entry for i in columns if i not in aside for entry in read(table, i)),
+            key=itemgetter(0),
+        )
+        rows, workers, labels = ([entry[part] for entry in given] for part in range(3))
+        if empty := len(tasks) - len(set(rows)):
+            warn(f"{table.path}: left out {empty:,} of {len(tasks):,} rows, which have no label.")
+        if self.kind == "class" and "NA" in labels and "NA" not in self.missing:
+            warn(f"{table.path}: NA counts as a label. If it marks a gap, add --missing NA.")
+        return self._labelled(
+            table, ItemLabels([tasks[row] for row in rows], workers, labels), rows
+        )
+
+    def _wide_tasks(self, table: Table, task: int | None) -> Sequence[Any]:
+        if task is None:
+            if self.layout == "auto":
+                raise _lacking(table, "task")
+            warn(f"{table.path} has no task column, so its rows are numbered from 0.")
+            return range(len(table.lines))
+        tasks = table.columns[task]
         if self.layout == "auto" and len(set(map(as_text, tasks))) < len(tasks):
             raise _lacking(table, "worker")
-        if task is None:
-            warn(f"{table.path} has no task column, so its rows are numbered from 0.")
-        workers = [i for i, name in enumerate(table.names) if i != task and name not in self.ignore]
-        if aside := [i for i in workers if not table.names[i] or _is_about_task(table, i)]:
-            warn(f"{table.path}: not taken as workers: {listed(table.names[i] for i in aside)}.")
-        places = [
-            (row, i)
-            for row in range(len(tasks))
-            for i in workers
-            if i not in aside and table.columns[i][row] is not None
-        ]
-        found = ItemLabels(
-            [tasks[row] for row, _ in places],
-            [table.names[i] for _, i in places],
-            [table.columns[i][row] for row, i in places],
-        )
-        if empty := len(tasks) - len({row for row, _ in places}):
-            warn(f"{table.path}: left out {empty:,} of {len(tasks):,} rows, which have no label.")
-        if self.kind == "class" and "NA" in found.label and "NA" not in self.missing:
-            warn(f"{table.path}: NA counts as a label. If it marks a gap, add --missing NA.")
-        return self._labelled(table, found, [row for row, _ in places])
+        return tasks
 
     def _labelled(self, table: Table, found: ItemLabels, rows: Sequence[int]) -> ItemLabels:
         """Check the cells, and leave out those that hold no label."""
@@ -149,7 +151,7 @@ class LabelReader:
         elif self.order:
             self._check_grades(table, labels, rows)
         elif self.kind == "ordinal":
-            labels = _grades(table, labels, rows)
+            labels = spell_grades(table, labels, rows)
         kept = [i for i, label in enumerate(labels) if label is not None]
         if not kept:
             raise table.error("There are no labels", "Check the export, and the label column")
@@ -161,7 +163,7 @@ class LabelReader:
                 row = rows[kept[cells.index(None)]]
                 raise table.error(f"This row has no {role}", "Fill it in, or delete the row", row)
         if self.kind == "class":
-            labels = _unified(labels, table.path)
+            labels = spell_classes(table, labels)
         return ItemLabels(tasks, workers, labels)
 
     def _check_grades(self, table: Table, labels: list[Any], rows: Sequence[int]) -> None:
@@ -189,41 +191,23 @@ def _lacking(table: Table, role: str) -> InputError:
     )
 
 
-def _is_about_task(table: Table, column: int) -> bool:
+def _is_about_task(name: str) -> bool:
     """Whether a column of a wide table describes the task, as its text or its gold label does."""
-    name = table.names[column]
-    notes = ("gold", "truth", "comment", "comments", "note", "notes", "url", "date")
+    notes = ("", "gold", "truth", "comment", "comments", "note", "notes", "url", "date")
     return name.casefold() in notes or bool(match_columns([name], "task"))
 
 
-def _spelt_as(cells: list[Any], model: list[Any]) -> list[Any]:
-    spelling = {as_text(cell): cell for cell in set(model)}
-    return [spelling.get(as_text(cell), cell) for cell in cells]
+def _workers_labels(table: Table, column: int) -> list[tuple[int, str, Any]]:
+    """Return the row, worker and label of each cell that is filled."""
+    cells = enumerate(table.columns[column])
+    return [(row, table.names[column], cell) for row, cell in cells if cell is not None]
 
 
-def _grades(table: Table, cells: list[Any], rows: Sequence[int]) -> list[Any]:
-    """Give grades of equal value one spelling: the shortest, with a point for a decimal comma."""
-    numbers = read_numbers(
-        table, cells, rows, "Name the grades with --order, lowest first"
-    ).tolist()
-    given = {cell: n for cell, n in zip(cells, numbers, strict=True) if n == n}
-    spelling: dict[float, Any] = {}
-    for cell in sorted(given, key=lambda cell: len(str(cell))):
-        plain = not isinstance(cell, str) or _PLAIN_NUMBER.fullmatch(cell)
-        spelling.setdefault(given[cell], cell if plain else as_text(given[cell]))
-    return [spelling.get(number) for number in numbers]
-
-
-def _unified(labels: list[Any], path: str) -> list[Any]:
-    """Merge ``1.0`` into ``1`` if both occur, as they do when a column with gaps was saved."""
-    texts = {label: as_text(label) for label in dict.fromkeys(labels)}
-    distinct = {text: label for label, text in texts.items()}
-    same = {label: distinct.get(_WHOLE.sub(r"\1", t), distinct[t]) for label, t in texts.items()}
-    if merged := [label for label, other in same.items() if label != other]:
-        warn(f"{path}: took {merged[0]!r} as {same[merged[0]]!r}, and likewise any others.")
-    folded: dict[str, str] = {}
-    for text in distinct:
-        if (first := folded.setdefault(text.casefold(), text)) != text:
-            warn(f"{path}: {first!r} and {text!r} differ only in case, and count as two labels.")
-            break
-    return [same[label] for label in labels]
+def _counted_labels(table: Table, column: int) -> list[tuple[int, str, Any]]:
+    """Return the row, no worker and the class, as many times as each cell says."""
+    labels: list[tuple[int, str, Any]] = []
+    for row, n in enumerate(read_numbers(table, table.columns[column], range(len(table.lines)))):
+        if n == n and (n < 0 or n % 1):
+            raise table.error(f"{n:g} is not a count", "Give whole numbers", row)
+        labels += [(row, "", table.names[column])] * (int(n) if n == n else 0)
+    return labels

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +49,10 @@ class Aggregator(Estimator, ABC):
     ) -> pd.Series:
         """Fit, and return the answer to each task."""
         return self.fit(data, worker, label, known=known).labels_
+
+    def unfitted(self) -> Self:
+        """Return an aggregator with the same settings that has learnt nothing."""
+        return replace(self)
 
     @abstractmethod
     def _fit(self, labels: Labels) -> None:

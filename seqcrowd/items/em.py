@@ -49,7 +49,7 @@ def converge(starts: Iterable[Rounds[State]], model: Stopping, n_labels: int) ->
 
 def _follow(rounds: Rounds[State], max_iter: int, tolerance: float) -> Run[State]:
     trace: list[float] = []
-    with progress.task("Fitting", max_iter) as advance:
+    with progress.task("Rounds of fitting") as advance:
         for state, objective in islice(rounds, max_iter):
             trace.append(objective)
             advance(1)

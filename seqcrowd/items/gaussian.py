@@ -172,7 +172,7 @@ def rounds(
     If `exact`, the truth is taken to be just what `mean_prior` expects.
     """
     workers, spread = model.start(len(numbers.labels.workers)), _LEAST_VARIANCE if exact else 1.0
-    seen = (numbers.labels.per_task() > 0) | numbers.is_known
+    seen = numbers.labels.seen
     while True:
         crowd, fit = _pool(numbers, workers)
         weights = 1 / (spread + crowd.variance)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.data.arrays import Bools, Floats, Ints
 from seqcrowd.errors import InputError, warn
 from seqcrowd.items.frames import as_series, long_columns
 
@@ -62,6 +62,11 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.label)
+
+    @property
+    def seen(self) -> Bools:
+        """Which tasks have a label or a known answer."""
+        return (self.per_task() > 0) | (self.known >= 0)
 
     @property
     def comparable(self) -> bool:

@@ -39,8 +39,7 @@ class Ordinal(ClassAggregator):
         labels = labels.in_order(self.order)
         binary, n_grades = self.binary or TwoCoin(), len(labels.values)
         self.thresholds_ = [
-            type(binary)(**binary.get_params()).fit(labels.above(grade))
-            for grade in range(n_grades - 1)
+            binary.unfitted().fit(labels.above(grade)) for grade in range(n_grades - 1)
         ]
         above = np.array([fit.probas_.to_numpy()[:, 1] for fit in self.thresholds_])
         posterior = grade_probabilities(above.reshape(-1, len(labels.tasks)).T)

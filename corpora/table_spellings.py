@@ -1,0 +1,50 @@
+"""Give one spelling to labels and ids that a table spells in several ways."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from seqcrowd.corpora.table_cells import as_text, read_numbers
+from seqcrowd.corpora.table_reading import Table
+from seqcrowd.errors import warn
+
+_WHOLE = re.compile(r"^(-?\d+)[.,]0+$")
+_PLAIN_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
+
+
+def spelt_as(cells: Sequence[Any], model: Sequence[Any]) -> list[Any]:
+    """Replace each cell by one of `model` that reads the same, as 7, "7" and "7.0" do."""
+    exact = {as_text(cell): cell for cell in dict.fromkeys(model)}
+    whole = {_WHOLE.sub(r"\1", text): cell for text, cell in exact.items()}
+    return [
+        exact[text]
+        if (text := as_text(cell)) in exact
+        else whole.get(_WHOLE.sub(r"\1", text), cell)
+        for cell in cells
+    ]
+
+
+def spell_grades(table: Table, cells: list[Any], rows: Sequence[int]) -> list[Any]:
+    """Give grades of equal value one spelling: the shortest, with a point for a decimal comma."""
+    numbers = read_numbers(table, cells, rows, "Name the grades with --order, lowest first")
+    given = {cell: n for cell, n in zip(cells, numbers.tolist(), strict=True) if n == n}
+    spelling: dict[float, Any] = {}
+    for cell in sorted(given, key=lambda cell: len(str(cell))):
+        plain = not isinstance(cell, str) or _PLAIN_NUMBER.fullmatch(cell)
+        spelling.setdefault(given[cell], cell if plain else as_text(given[cell]))
+    return [spelling.get(number) for number in numbers.tolist()]
+
+
+def spell_classes(table: Table, labels: list[Any]) -> list[Any]:
+    """Merge ``1.0`` into ``1`` if both occur, as they do when a column with gaps was saved."""
+    texts = {label: as_text(label) for label in dict.fromkeys(labels)}
+    distinct = {text: label for label, text in texts.items()}
+    same = {label: distinct.get(_WHOLE.sub(r"\1", t), distinct[t]) for label, t in texts.items()}
+    if merged := [label for label, other in same.items() if label != other]:
+        warn(f"{table.path}: took {merged[0]!r} as {same[merged[0]]!r}, and likewise any others.")
+    folded: dict[str, str] = {}
+    for text in distinct:
+        if (first := folded.setdefault(text.casefold(), text)) != text:
+            warn(f"{table.path}: {first!r} and {text!r} differ only in case, and count as two.")
+            break
+    return [same[label] for label in labels]

@@ -1,0 +1,159 @@
+"""What the estimators that learn from crowds share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from seqcrowd.annotators.base import sum_rows
+from seqcrowd.chain.dirichlet import dirichlet_mean
+from seqcrowd.data.arrays import Array, Floats
+from seqcrowd.errors import InputError
+from seqcrowd.items.confusions import dense_counts
+from seqcrowd.items.em import Run
+from seqcrowd.items.labels import Labels
+from seqcrowd.items.votes import Votes
+from seqcrowd.learning.linear import NewtonLogistic
+from seqcrowd.learning.targets import crowd_labels, row_ids
+from seqcrowd.learning.training import Trainer, probabilities
+
+
+class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
+    """A predictor learnt from several workers' labels.
+
+    Attributes
+    ----------
+    predictor_ : estimator
+        The fitted copy of `predictor`.
+    workers_ : pandas.DataFrame
+        Each worker's ``n_labels``, and what the method has learnt of them.
+    """
+
+    predictor: Any
+    random_state: Any
+
+    def fit(self, X: Any, y: Any, *, known: Any = None) -> Self:
+        """Learn the predictor.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : array or frame of shape (n_samples, n_annotators), or frame of labels
+            Either a column for each annotator, with None or NaN for a missing label, or the
+            columns ``task``, ``label`` and, unless labels are anonymous, ``worker``. A task is the
+            position of a row of `X`, or its index if `X` is a pandas frame.
+        known : array of shape (n_samples,) with gaps, or mapping by task, optional
+            True answers, which stay fixed.
+        """
+        features = self._features(X, reset=True)
+        labels = crowd_labels(y, row_ids(X), known)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        self._fit(features, labels, np.random.default_rng(seed))
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        if self.predictor is not None:
+            tags.input_tags.allow_nan = get_tags(self.predictor).input_tags.allow_nan
+        return tags
+
+    @abstractmethod
+    def _fit(self, X: Any, labels: Labels, rng: np.random.Generator) -> None:
+        """Learn from checked features, and labels that have a task for each row."""
+
+    @abstractmethod
+    def _default_predictor(self) -> Any: ...
+
+    def _trainer(self, X: Any, rng: np.random.Generator, *, stepwise: bool = True) -> Trainer:
+        predictor = self._default_predictor() if self.predictor is None else self.predictor
+        return Trainer(predictor, X, int(rng.integers(2**31 - 1)), stepwise=stepwise)
+
+    def _features(self, X: Any, *, reset: bool = False) -> Any:
+        if not reset:
+            check_is_fitted(self)
+        finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
+        try:
+            return validate_data(
+                self, X, reset=reset, accept_sparse="csr", dtype=float, ensure_all_finite=finite
+            )
+        except ValueError as error:
+            raise InputError(str(error).rstrip(". \n")) from None
+
+    def _record_run(self, run: Run[Any]) -> None:
+        self.trace_, self.converged_ = np.array(run.trace), run.converged
+        self.n_iter_ = len(run.trace)
+
+
+class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
+    """A classifier learnt from several workers' labels.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+        `predictor_` knows them by their positions here.
+    truth_proba_ : array of shape (n_samples, n_classes)
+        The inferred truth of the training rows.
+    global_confusion_ : array of shape (n_classes, n_classes)
+        The probability of each label (columns) for each true class, over the whole crowd.
+    """
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class."""
+        features = self._features(X)
+        return probabilities(self.predictor_, features)
+
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the labels that the predictions agree with.
+
+        For gold labels that is the accuracy. `y` may be a crowd's too, so that settings can be
+        compared by cross-validation without gold.
+        """
+        labels = crowd_labels(y, row_ids(X))
+        agrees = self.predict(X)[labels.task] == labels.values.to_numpy()[labels.label]
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labels.task]
+        return float(np.average(agrees, weights=weights))
+
+    @property
+    def confusion_(self) -> Floats:
+        """The probability of each label by worker, true class and given class."""
+        check_is_fitted(self)
+        return self._confusion()
+
+    def _confusion(self) -> Floats:
+        return dirichlet_mean(0.0, dense_counts(self._cells, self._counts))
+
+    def _default_predictor(self) -> Any:
+        return NewtonLogistic()
+
+    def _record_classes(self, labels: Labels) -> None:
+        values = labels.values
+        if len(values) < 2:
+            raise InputError(
+                f"Every label is {values.tolist()[0]!r}: one class, and so nothing to tell apart",
+                "Give labels of at least two classes",
+            )
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise InputError("A label is infinity", "Mark a missing label with NaN or None")
+        self.classes_ = values.to_numpy()
+
+    def _record_truth(self, labels: Labels, votes: Votes, truth: Floats, **workers: Floats) -> None:
+        self.truth_proba_ = np.ascontiguousarray(truth)
+        self._cells, self._counts = votes.cells, votes.counts(truth)
+        self.workers_ = labels.worker_table({"accuracy": votes.accuracy(truth), **workers})
+        by_label = sum_rows(self._counts, votes.cells.given, votes.cells.n_classes)
+        self.global_confusion_ = dirichlet_mean(0.0, by_label.T)
+
+
+def check_count(name: str, value: object) -> None:
+    """Refuse a setting that is not a whole number of at least 1."""
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} is {value!r}", "Give a whole number of at least 1")

@@ -1,0 +1,218 @@
+"""The default predictors: linear models under a Gaussian prior, fitted by Newton's method.
+
+Unlike scikit-learn's, they learn from soft labels without repeating rows, carry on from their last
+weights, and need no scaling of the features or choice of penalty.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import issparse
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from seqcrowd.data.arrays import Array, Floats
+from seqcrowd.errors import InputError
+
+Loss = tuple[float, Floats, Callable[[Floats], Floats]]
+"""A loss, its gradient by the scores, and the product of its Hessian with a change of them."""
+
+_PRECISIONS = 10.0 ** np.arange(1, -4.1, -0.5)  # For each feature; tried from the firmest down.
+_FOLDS = 3
+_TUNING_ROWS = 20_000
+
+
+class _NewtonModel(BaseEstimator, ABC):  # type: ignore[misc]
+    def __init__(self, precision: float | None = None, *, warm_start: bool = False) -> None:
+        self.precision = precision
+        self.warm_start = warm_start
+
+    @abstractmethod
+    def _loss(self, scores: Floats, targets: Floats, weights: Floats) -> Loss: ...
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _fit(self, X: Any, targets: Floats, weights: Floats) -> Self:
+        if self.precision is not None and not 0 < self.precision < np.inf:
+            raise InputError(f"The prior's precision is {self.precision!r}", "Give more than 0")
+        if not (self.warm_start and hasattr(self, "coef_")):
+            self._standardise(X)
+            self._solution = np.zeros((X.shape[1] + 1, targets.shape[1]))
+            self.precision_ = self.precision or self._tune(X, targets, weights)
+        self._solution = self._solve(X, targets, weights, self.precision_, self._solution)
+        self.penalty_ = self.precision_ / 2 * float((self._solution[:-1] ** 2).sum())
+        coef = self._solution[:-1] / self._scale
+        self.coef_, self.intercept_ = coef.T, self._solution[-1] - self._mean @ coef
+        return self
+
+    def _standardise(self, X: Any) -> None:
+        """Note means and scales. Sparse features share a scale, or rare ones would prevail."""
+        scaler = StandardScaler(with_mean=False).fit(X)
+        shared = np.full(X.shape[1], np.sqrt(scaler.var_.mean()) or 1.0)
+        self._mean, self._scale = scaler.mean_, (shared if issparse(X) else scaler.scale_)[:, None]
+
+    def _scores(self, X: Any, solution: Floats) -> Floats:
+        coef = solution[:-1] / self._scale
+        scores: Floats = X @ coef + (solution[-1] - self._mean @ coef)
+        return scores
+
+    def _solve(
+        self, X: Any, targets: Floats, weights: Floats, precision: float, start: Floats
+    ) -> Floats:
+        """Take Newton steps, found by conjugate gradients so that the Hessian is never stored."""
+        total, curvature = weights.sum() or 1.0, {}
+
+        def pull_back(by_scores: Floats, solution: Floats) -> Floats:
+            by_intercept = by_scores.sum(axis=0)
+            by_coef = (X.T @ by_scores - np.outer(self._mean, by_intercept)) / self._scale
+            return np.vstack([by_coef + precision * solution[:-1], by_intercept]).ravel() / total
+
+        def objective(flat: Floats) -> tuple[float, Floats]:
+            solution = flat.reshape(start.shape)
+            loss, gradient, hessian = self._loss(self._scores(X, solution), targets, weights)
+            curvature.update(at=flat.copy(), hessian=hessian)
+            loss += precision / 2 * (solution[:-1] ** 2).sum()
+            return loss / total, pull_back(gradient, solution)
+
+        def hessian_times(flat: Floats, direction: Floats) -> Floats:
+            if not np.array_equal(flat, curvature["at"]):
+                objective(flat)
+            change = direction.reshape(start.shape)
+            return pull_back(curvature["hessian"](self._scores(X, change)), change)
+
+        limits = {"gtol": 1e-5, "maxiter": 200}
+        found = minimize(
+            objective, start.ravel(), (), "trust-ncg", True, hessp=hessian_times, options=limits
+        )
+        return np.reshape(found.x, start.shape)
+
+    def _tune(self, X: Any, targets: Floats, weights: Floats) -> float:
+        """Weaken the prior for as long as that helps to predict held-out targets."""
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_TUNING_ROWS]
+        if len(rows) < 10 * _FOLDS:
+            return 1.0
+        X, targets, weights = X[rows], targets[rows], weights[rows]
+        held_out = np.arange(len(rows)) % _FOLDS == np.arange(_FOLDS)[:, None]
+        solutions, best, least = [self._solution] * _FOLDS, 1.0, np.inf
+        for precision in _PRECISIONS * X.shape[1]:
+            loss = 0.0
+            for i, held in enumerate(held_out):
+                solutions[i] = self._solve(X, targets, weights * ~held, precision, solutions[i])
+                loss += self._loss(self._scores(X, solutions[i]), targets, weights * held)[0]
+            if loss > least:
+                break
+            best, least = float(precision), loss
+        return best
+
+    def _validated(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Floats]:
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        if weights.shape != y.shape or not weights.any():
+            raise InputError("sample_weight does not fit, or is all zero", "Give a weight a row")
+        return X, y, weights
+
+    def _decide(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        scores: Floats = X @ self.coef_.T + self.intercept_
+        return scores
+
+
+class NewtonLogistic(ClassifierMixin, _NewtonModel):  # type: ignore[misc]
+    """Logistic regression, binary or multinomial.
+
+    Parameters
+    ----------
+    precision : float, optional
+        Of the Gaussian prior on the weights of the standardised features. By default it is chosen
+        by cross-validation on the targets of the first fit. It keeps separable data finite.
+    warm_start : bool
+        Keep the precision and the scaling of the last fit, and carry on from its weights.
+
+    Attributes
+    ----------
+    coef_, intercept_ : arrays
+        In the features' own units; one row for two classes.
+    precision_ : float
+    penalty_ : float
+        Minus the log density of the prior, up to a constant.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from hard labels."""
+        X, y, weights = self._validated(X, y, sample_weight)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        self.fit_soft(X, np.eye(len(classes))[codes] * weights[:, None])
+        self.classes_ = classes
+        return self
+
+    def fit_soft(self, X: Any, targets: Floats) -> Self:
+        """Learn from each row's weight on each class, the classes being 0, 1, ..."""
+        if targets.shape[1] < 2:
+            raise InputError("There is only one class", "Give labels of at least two")
+        self.classes_, self.n_features_in_ = np.arange(targets.shape[1]), X.shape[1]
+        weights = targets.sum(axis=1)
+        shares = targets / np.where(weights > 0, weights, 1)[:, None]
+        return self._fit(X, shares[:, 1:] if targets.shape[1] == 2 else shares, weights)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class."""
+        return np.exp(log_probabilities(self._decide(X)))
+
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def _loss(self, scores: Floats, targets: Floats, weights: Floats) -> Loss:
+        logs, weights = log_probabilities(scores), weights[:, None]
+        free = logs[:, -scores.shape[1] :]
+        loss = -(weights * targets * free).sum()
+        if scores.shape[1] == 1:
+            loss -= (weights * (1 - targets) * logs[:, :1]).sum()
+        proba = np.exp(free)
+
+        def hessian(change: Floats) -> Floats:
+            return weights * proba * (change - np.einsum("ik,ik->i", proba, change)[:, None])
+
+        return loss, weights * (proba - targets), hessian
+
+
+class NewtonRidge(RegressorMixin, _NewtonModel):  # type: ignore[misc]
+    """Ridge regression, with the parameters and attributes of `NewtonLogistic`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn by weighted least squares."""
+        X, y, weights = self._validated(X, y, sample_weight)
+        centre, unit = y.astype(float).mean(), y.astype(float).std() or 1.0
+        self._fit(X, (y.astype(float)[:, None] - centre) / unit, weights)
+        self.coef_, self.intercept_ = self.coef_[0] * unit, self.intercept_[0] * unit + centre
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the expected value."""
+        return self._decide(X)
+
+    def _loss(self, scores: Floats, targets: Floats, weights: Floats) -> Loss:
+        gradient = weights[:, None] * (scores - targets)
+        loss = float((gradient * (scores - targets)).sum() / 2)
+        return loss, gradient, lambda change: weights[:, None] * change
+
+
+def log_probabilities(scores: Floats) -> Floats:
+    """Normalise scores; a single column is the log odds of the second of two classes."""
+    scores = scores.reshape(len(scores), -1)
+    if scores.shape[1] == 1:
+        scores = np.hstack([np.zeros_like(scores), scores])
+    logs: Floats = log_softmax(np.asfortranarray(scores), axis=1)  # Fastest column by column.
+    return logs
