@@ -23,7 +23,13 @@ _PLACEMENT = {
 @Language.factory(
     "seqcrowd_aggregator",
     assigns=_ASSIGNS,
-    default_config={"method": "auto", "settings": {}, "annotators": None, **_PLACEMENT},
+    default_config={
+        "method": "auto",
+        "settings": {},
+        "annotators": None,
+        "require_votes": True,
+        **_PLACEMENT,
+    },
     default_score_weights=_SCORE_WEIGHTS,
 )
 def make_aggregator(
@@ -32,6 +38,7 @@ def make_aggregator(
     method: str,
     settings: dict[str, Any],
     annotators: list[str] | None,
+    require_votes: bool,
     spans_key: str,
     annotate_ents: bool,
     overwrite: bool,
@@ -44,7 +51,13 @@ def make_aggregator(
 
     placement = Placement(spans_key, annotate_ents, overwrite, min_confidence)
     return Aggregator(
-        name, placement, scorer, method=method, settings=settings, annotators=annotators
+        name,
+        placement,
+        scorer,
+        method=method,
+        settings=settings,
+        annotators=annotators,
+        require_votes=require_votes,
     )
 
 
@@ -74,24 +87,20 @@ def make_consensus(
 def make_corpus_reader(
     path: Path | None,
     method: str = "auto",
+    settings: dict[str, Any] | None = None,
+    read_options: dict[str, Any] | None = None,
     min_confidence: float = 0.0,
     spans_key: str = "sc",
+    gold_preproc: bool = False,
     max_length: int = 0,
     limit: int = 0,
-    read_options: dict[str, Any] | None = None,
+    augmenter: Callable[..., Any] | None = None,
 ) -> Callable[[Language], Iterator[Example]]:
     """Make the reader ``seqcrowd.Corpus.v1``; see `CrowdCorpus` for the settings."""
+    arguments = dict(locals())
     from seqcrowd.spacy_components.training import CrowdCorpus
 
-    return CrowdCorpus(
-        path,
-        method=method,
-        min_confidence=min_confidence,
-        spans_key=spans_key,
-        max_length=max_length,
-        limit=limit,
-        read_options=read_options,
-    )
+    return CrowdCorpus(**arguments)
 
 
 def make_scorer() -> Scorer:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from seqcrowd.corpora.importing.tagging import NO_VOTE
 from seqcrowd.corpora.writers.files import open_output, to_json
 from seqcrowd.corpora.writers.folders import Votes, write_file_per_annotator
 from seqcrowd.corpora.writers.losses import warn_of_later_layers, without_overlaps
@@ -14,8 +15,6 @@ from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.spans import spans_to_tags, tags_to_spans
 from seqcrowd.errors import warn
 from seqcrowd.storage.atomic import PathLike
-
-NO_VOTE = "?"
 
 _SEPARATOR = re.compile("[^\\S\xa0\u202f]")  # No-break spaces split no columns.
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import ClassLabel, Features, Value
 
-from seqcrowd.corpora.writers.conll import NO_VOTE, vote_tags
+from seqcrowd.corpora.importing.tagging import NO_VOTE
+from seqcrowd.corpora.writers.conll import vote_tags
 from seqcrowd.corpora.writers.files import open_output, to_json
 from seqcrowd.corpora.writers.losses import warn_of_later_layers, without_overlaps
 from seqcrowd.corpora.writers.options import WriteOptions

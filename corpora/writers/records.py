@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqcrowd.corpora.readers.consensus import VERSION
 from seqcrowd.data.arrays import Floats
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
 from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.data.spans import Span
 from seqcrowd.data.tags import tag_names
-
-CONSENSUS_VERSION = 1
 
 Record = dict[str, Any]
 
@@ -102,7 +101,7 @@ def consensus_records(consensus: Consensus, probabilities: bool) -> Iterator[Rec
     columns = np.flatnonzero(np.isin(consensus.tag_names, names))
     offsets = consensus.documents.offsets.tolist()
     for i, document in enumerate(with_rounded_confidence(consensus)):
-        record = {"version": CONSENSUS_VERSION, **document._asdict()}
+        record = {"version": VERSION, **document._asdict()}
         record["spans"] = [span_record(span) for span in document.spans]
         if probabilities and consensus.probabilities is not None:
             rows = rounded(consensus.probabilities[offsets[i] : offsets[i + 1], columns])

@@ -70,7 +70,9 @@ def test_label_studio_accepts_consensus_votes_and_assignments(
 
 def test_label_studio_names_follow_the_config(written, objections, consensus):
     labels = "".join(f'<Label value="{label}"/>' for label in consensus.labels)
-    config = f'<View><Labels name="ner" toName="doc">{labels}</Labels><Text name="doc" value="$body"/></View>'
+    config = f"""<View>
+        <Labels name="ner" toName="doc">{labels}</Labels><Text name="doc" value="$body"/>
+    </View>"""
     names = {"from_name": "ner", "to_name": "doc", "text_key": "body"}
     assert objections(written(consensus, "label-studio", **names), config) == []
     for name in names:

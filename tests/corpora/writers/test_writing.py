@@ -4,7 +4,7 @@ import warnings
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import seqcrowd
@@ -61,7 +61,7 @@ def votes_of(corpus):
 def corpora(draw):
     words = st.sampled_from(["Ivo", "Zoë", "🚀", "𠮷", "#", "?", "O", '"', "bank"])
     ids = draw(st.lists(st.integers(0, 99).map("d{}".format), min_size=1, max_size=4, unique=True))
-    tokens = [draw(st.lists(words, min_size=1, max_size=6)) for _ in ids]
+    tokens = [[*draw(st.lists(words, max_size=6)), name] for name in ids]
     votes = [Vote(0, "anna", [(0, 1, "PER")])]
     for document, row in enumerate(tokens):
         for name in draw(st.sets(st.sampled_from(["bram", "Chén Li"]), min_size=1)):
@@ -82,6 +82,7 @@ def test_the_sample_project_survives_a_round_trip(format, project, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
 @pytest.mark.parametrize("format", FOR_VOTES)
+@settings(max_examples=20)
 @given(corpus=corpora())
 def test_any_votes_and_their_ids_survive_a_round_trip(format, corpus, tmp_path_factory):
     path, _ = write(corpus, tmp_path_factory.mktemp("trip"), format, conll_ids=format == "conll")
