@@ -1,0 +1,72 @@
+"""Groups of annotators who err alike: k-means on their confusion matrices, as in the BSC paper."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqcrowd.data.arrays import Floats, positions
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.tags import count_tags, tag_names
+from seqcrowd.sequence.base import SpanModel
+from seqcrowd.sequence.layers import Layered
+from seqcrowd.sequence.voting import MajorityVote
+
+_MOST_LABELS = 6
+_CELLS_AT_ONCE = 2**23
+
+
+class Cluster(NamedTuple):
+    """Annotators, and the mean of their confusions: ``matrices[previous][true][given]``.
+
+    `previous` names the annotator's own previous tag. It is ``[None]`` for a model in which that
+    plays no part.
+    """
+
+    number: int
+    annotators: list[str]
+    previous: list[str | None]
+    tags: list[str]
+    matrices: list[list[list[float]]]
+
+
+def find_clusters(
+    corpus: Corpus, model: SpanModel, n_clusters: int = 5, random_state: int = 0
+) -> list[Cluster]:
+    """Return at most `n_clusters` clusters, largest first; none if the model has no confusions.
+
+    Of more than six labels, the six most often marked take part. Of several layers, the first does.
+    """
+    model = model.models_[0] if isinstance(model, Layered) else model
+    names = np.array(corpus.annotators, object)[np.unique(corpus.votes.values)]
+    uses = np.bincount(corpus.spans.values[:, 2], minlength=len(corpus.labels))
+    by_use = [corpus.labels[i] for i in np.argsort(-uses, kind="stable")]
+    labels = sorted([label for label in by_use if label in model.labels_][:_MOST_LABELS])
+    if isinstance(model, MajorityVote) or not labels or not len(names):
+        return []
+    from sklearn.cluster import KMeans
+
+    tags = tag_names(labels)
+    confusions = _confusions(model, names.tolist(), tags)
+    points = confusions.reshape(len(names), -1)
+    n_clusters = min(n_clusters, len(np.unique(points.round(6), axis=0)))
+    cluster = KMeans(n_clusters, n_init=10, random_state=random_state).fit_predict(points)
+    members = sorted(
+        (np.flatnonzero(cluster == i) for i in np.unique(cluster)), key=lambda x: (-len(x), x[0])
+    )
+    previous: list[str | None] = [*tags] if confusions.shape[1] > 1 else [None]
+    return [
+        Cluster(i, names[rows].tolist(), previous, tags, confusions[rows].mean(axis=0).tolist())
+        for i, rows in enumerate(members, 1)
+    ]
+
+
+def _confusions(model: SpanModel, names: list[str], tags: list[str]) -> Floats:
+    """Return the annotators' confusions among some tags, never holding all tags for everyone."""
+    kept = positions(tags, tag_names(model.labels_))
+    step = max(_CELLS_AT_ONCE // count_tags(model.labels_) ** 3, 1)
+    parts = []
+    for start in range(0, len(names), step):
+        whole = model.confusion(names[start : start + step])
+        previous = kept if whole.shape[1] > 1 else [0]
+        parts.append(whole[:, previous][:, :, kept][..., kept])
+    return np.concatenate(parts)

@@ -1,0 +1,210 @@
+"""What sets an annotator's mistakes apart from the crowd's, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seqcrowd.analysis.comparison import Comparison
+from seqcrowd.analysis.confusions import swaps
+from seqcrowd.analysis.copying import Copies
+from seqcrowd.analysis.examples import Example, examples_of
+from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
+from seqcrowd.metrics.coverage import spans_by_document
+from seqcrowd.metrics.error_kinds import Cases
+from seqcrowd.metrics.matching import covered_share, has_equal
+from seqcrowd.metrics.scores import share
+
+#: The kinds that put an annotator's work in question, rather than call for feedback.
+GRAVE_KINDS = ("marks_nothing", "looks_random", "copies")
+
+_LEAST_CASES = 5
+_LEAST_RATE = 0.05
+_LEAST_ODDS_RATIO = 2
+_NEARLY_ALL = 0.9
+_MOST_SKILL_OF_RANDOM = 0.15  # where chance is 0 and no mistake is 1
+
+# For a kind of error: the kind of habit, its name, and the spans among which it is counted.
+_LEANINGS = {
+    "missed_span": ("misses", "Misses spans", "reference spans"),
+    "false_positive": ("marks_extra", "Marks extra spans", "spans marked"),
+    "early_start": ("starts_early", "Starts spans early", "spans found"),
+    "late_start": ("starts_late", "Starts spans late", "spans found"),
+    "early_finish": ("ends_early", "Ends spans early", "spans found"),
+    "late_finish": ("ends_late", "Ends spans late", "spans found"),
+    "fused_spans": ("fuses", "Joins separate spans", "spans marked"),
+    "splits": ("splits", "Splits spans", "spans found"),
+}
+
+
+class Habit(NamedTuple):
+    """Something that an annotator does in `cases` of `chances`; `evidence` says so in words."""
+
+    annotator: str
+    kind: str
+    name: str
+    cases: int
+    chances: int
+    evidence: str
+    examples: list[Example]
+
+
+class _Pattern(NamedTuple):
+    """A possible habit: each row's hits and trials, and the cases to quote from."""
+
+    kind: str
+    name: str
+    hits: Ints | Floats
+    trials: Ints
+    noun: str
+    cases: Cases
+
+
+def find_habits(comparison: Comparison, copies: Sequence[Copies] = ()) -> list[Habit]:
+    """Return the habits of each annotator in turn, the gravest and commonest first."""
+    habits = list(_silence(comparison))
+    habits += _randomness(comparison, _free_of(habits, comparison))
+    # Whoever does not do the task has every other habit too, which tells nobody anything.
+    trying = _free_of(habits, comparison)
+    habits += _copying(comparison, copies)
+    habits += _unused_labels(comparison, trying)
+    for pattern in _leanings(comparison):
+        habits += _standing_out(comparison, pattern, trying)
+    return sorted(habits, key=lambda x: (x.annotator, x.kind not in GRAVE_KINDS, -x.cases))
+
+
+def _free_of(habits: list[Habit], comparison: Comparison) -> Bools:
+    named = {habit.annotator for habit in habits}
+    return np.array([name not in named for name in comparison.corpus.annotators], bool)
+
+
+def _describe(comparison: Comparison, pattern: _Pattern, annotator: int, aside: str = "") -> Habit:
+    own = comparison.annotators == annotator
+    cases, chances = round(pattern.hits[own].sum()), int(pattern.trials[own].sum())
+    return Habit(
+        annotator=comparison.corpus.annotators[annotator],
+        kind=pattern.kind,
+        name=pattern.name,
+        cases=cases,
+        chances=chances,
+        evidence=f"{cases:,} of {chances:,} {pattern.noun} ({cases / chances:.0%}){aside}.",
+        examples=examples_of(comparison, pattern.cases.where(own[pattern.cases.rows])),
+    )
+
+
+def _by_row(comparison: Comparison, rows: Ints) -> Ints:
+    return np.bincount(rows, minlength=len(comparison.votes))
+
+
+def _with_label(spans: Ragged, label: int) -> Ints:
+    return spans.where(spans.values[:, 2] == label).lengths
+
+
+def _silence(comparison: Comparison) -> Iterator[Habit]:
+    due = (comparison.reference.lengths > 0).astype(int)
+    blank = due * (comparison.corpus.spans.lengths[comparison.votes] == 0)
+    noun, missed = "documents with spans left blank", comparison.errors["missed_span"]
+    pattern = _Pattern("marks_nothing", "Marks nothing", blank, due, noun, missed)
+    enough = comparison.by_annotator(np.flatnonzero(blank)) >= _LEAST_CASES
+    for annotator in np.flatnonzero(
+        enough & (comparison.shares(blank, due)[:, 0] >= _NEARLY_ALL)
+    ).tolist():
+        yield _describe(comparison, pattern, annotator)
+
+
+def _randomness(comparison: Comparison, among: Bools) -> Iterator[Habit]:
+    """Find who hits the reference little more often than spans thrown at the text would."""
+    given, reference, errors = comparison.given, comparison.reference, comparison.errors
+    n_rows, trials = len(given), given.lengths
+    whole = given.values.copy()
+    whole[:, 0] = 0
+    whole[:, 1] = comparison.corpus.documents.lengths[comparison.documents][given.owners]
+    hits, lucky = (
+        np.bincount(given.owners, covered_share(spans, reference), n_rows)
+        for spans in (given, given.holding(whole))
+    )
+    chance = comparison.shares(lucky, trials)[:, :1]
+    skill, _, most_skill = share(comparison.shares(hits, trials) - chance, 1 - chance).T
+    # Right bounds under wrong labels are a confusion, and no accident.
+    placed = _by_row(comparison, np.append(errors["exact_match"].rows, errors["wrong_type"].rows))
+    among = among & (comparison.shares(placed, trials)[:, 0] < 0.5)
+    noun = "spans marked lie on a reference span of their label"
+    pattern = _Pattern("looks_random", "Looks random", hits, trials, noun, errors["false_positive"])
+    hopeless = (skill < _MOST_SKILL_OF_RANDOM) & (most_skill < 2 * _MOST_SKILL_OF_RANDOM)
+    for annotator in np.flatnonzero(among & hopeless).tolist():
+        aside = f"; chance gives {chance[annotator, 0]:.0%}"
+        yield _describe(comparison, pattern, annotator, aside)
+
+
+def _copying(comparison: Comparison, copies: Sequence[Copies]) -> Iterator[Habit]:
+    corpus, errors = comparison.corpus, comparison.errors
+    kinds = errors["false_positive"], errors["wrong_type"], errors["partial_match"]
+    wrong = Cases(*map(np.concatenate, zip(*kinds, strict=True)))
+    for pair in copies:
+        for annotator, other in (pair[:2], pair[1::-1]):
+            theirs = spans_by_document(corpus.keep_votes(corpus.votes.values == other))
+            shared = has_equal(comparison.given, theirs.take(comparison.documents))
+            own = comparison.annotators[wrong.rows] == annotator
+            yield Habit(
+                annotator=corpus.annotators[annotator],
+                kind="copies",
+                name=f"Copies, or is copied by, {corpus.annotators[other]}",
+                cases=pair.shared,
+                chances=pair.departures,
+                evidence=f"Either of the two differs from everyone else on {pair.departures:,} "
+                f"spans, and on {pair.shared:,} of them both do so alike.",
+                examples=examples_of(comparison, wrong.where(own & shared[wrong.predicted])),
+            )
+
+
+def _unused_labels(comparison: Comparison, among: Bools) -> Iterator[Habit]:
+    corpus, reference, missed = (
+        comparison.corpus,
+        comparison.reference,
+        comparison.errors["missed_span"],
+    )
+    for i, label in enumerate(corpus.labels):
+        due = _with_label(reference, i)
+        cases = missed.where(reference.values[missed.gold, 2] == i)
+        noun = f"reference spans of {label} not marked as such"
+        pattern = _Pattern("never_uses", f"Never uses {label}", due, due, noun, cases)
+        unused = among & (np.bincount(comparison.annotators, due, len(among)) >= 2 * _LEAST_CASES)
+        unused[corpus.votes.values[_with_label(corpus.spans, i) > 0]] = False
+        for annotator in np.flatnonzero(unused).tolist():
+            yield _describe(comparison, pattern, annotator)
+
+
+def _leanings(comparison: Comparison) -> Iterator[_Pattern]:
+    errors, labels = comparison.errors, comparison.corpus.labels
+    due = comparison.reference.lengths
+    trials = {
+        "reference spans": due,
+        "spans marked": comparison.given.lengths,
+        "spans found": due - _by_row(comparison, errors["missed_span"].rows),
+    }
+    for error, (kind, name, noun) in _LEANINGS.items():
+        cases = errors[error]
+        yield _Pattern(kind, name, _by_row(comparison, cases.rows), trials[noun], noun, cases)
+    for true, given, cases in swaps(comparison):
+        yield _Pattern(
+            kind="confuses",
+            name=f"Labels {labels[true]} as {labels[given]}",
+            hits=_by_row(comparison, cases.rows),
+            trials=_with_label(comparison.reference, true),
+            noun=f"reference spans of {labels[true]}",
+            cases=cases,
+        )
+
+
+def _standing_out(comparison: Comparison, pattern: _Pattern, among: Bools) -> Iterator[Habit]:
+    """Find who errs in this way at twice the median annotator's odds, and not by chance."""
+    rate, least, _ = comparison.shares(pattern.hits, pattern.trials).T
+    peers = among & (np.bincount(comparison.annotators, pattern.trials, len(among)) >= _LEAST_CASES)
+    if not peers.any():
+        return
+    typical = np.quantile(rate[peers], 0.5, method="lower")
+    odd = (rate * (1 - typical) >= _LEAST_ODDS_RATIO * typical * (1 - rate)) & (least > typical)
+    odd &= (rate >= _LEAST_RATE) & (comparison.by_annotator(pattern.cases.rows) >= _LEAST_CASES)
+    aside = f"; the typical annotator, {typical:.0%}"
+    for annotator in np.flatnonzero(peers & odd).tolist():
+        yield _describe(comparison, pattern, annotator, aside)

@@ -1,0 +1,121 @@
+"""Split a consensus into what can be accepted and what an expert should see, worst first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqcrowd.data.arrays import Bools, Floats
+from seqcrowd.data.consensus import Consensus, ConsensusDocument
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.errors import InputError, check_choice
+
+DEFAULT_ACCEPT = 0.9
+ORDERS = ("gain", "confidence")
+_ROUNDING = 1e-6
+
+
+class Review(NamedTuple):
+    """A consensus, split for review.
+
+    Attributes
+    ----------
+    accepted : Consensus
+        In the input's order.
+    queued : Consensus
+        Worst first.
+    scores : array of shape (n_queued,)
+        What the queue is ordered by, descending.
+    waiting : int
+        How many documents are neither: unsure, but beyond the limit set for the queue.
+    """
+
+    accepted: Consensus
+    queued: Consensus
+    scores: Floats
+    waiting: int
+
+
+def review(
+    consensus: Consensus,
+    corpus: Corpus | None = None,
+    *,
+    accept: float = DEFAULT_ACCEPT,
+    order: str = "gain",
+    limit: int | None = None,
+    token_share: float = 1.0,
+) -> Review:
+    """Accept the documents that are sure enough, and queue the others for an expert.
+
+    Parameters
+    ----------
+    consensus : Consensus
+    corpus : Corpus, optional
+        The votes behind the consensus. With it, a document that nobody read is not accepted on
+        the model's word alone.
+    accept : float
+        The least confidence of an accepted document.
+    order : {"gain", "confidence"}
+        Most expected mistakes for each token to read first, or least confidence first.
+    limit : int, optional
+        The most documents to queue.
+    token_share : float
+        The most tokens to queue, as a share of all in the consensus.
+    """
+    check_choice("order", order, ORDERS)
+    for name, value in (("accept", accept), ("token_share", token_share)):
+        if not 0 <= value <= 1:
+            raise InputError(f"{name} is {value!r}", "Give a number from 0 to 1")
+    if limit is not None and limit < 0:
+        raise InputError(f"limit is {limit!r}", "Give a number of documents")
+    if corpus is not None and len(corpus) != len(consensus):
+        raise InputError("The consensus is not of this corpus", "Give the votes it was made from")
+
+    lengths = consensus.documents.lengths
+    sure = is_sure(consensus, corpus, accept)
+    scores = 1 - consensus.confidence
+    if order == "gain":
+        scores = expected_mistakes(consensus) / np.maximum(lengths, 1)
+    unsure = np.flatnonzero(~sure)
+    rows = unsure[np.argsort(-scores[unsure], kind="stable")][:limit]
+    rows = rows[np.cumsum(lengths[rows]) <= token_share * lengths.sum()]
+    accepted = consensus.take(np.flatnonzero(sure))
+    return Review(accepted, consensus.take(rows), scores[rows], len(unsure) - len(rows))
+
+
+def is_sure(consensus: Consensus, corpus: Corpus | None, accept: float = DEFAULT_ACCEPT) -> Bools:
+    """Return which documents can be accepted. Without a vote, only a certain answer can."""
+    least = accept if corpus is None else np.where(corpus.votes.lengths > 0, accept, 1)
+    sure: Bools = consensus.confidence >= least - _ROUNDING
+    return sure
+
+
+def expected_mistakes(consensus: Consensus) -> Floats:
+    """Return how many spans each document is expected to have wrong, plus how many it lacks.
+
+    The spans that it should have are counted by the probabilities of B tags or, where a stored
+    consensus has none, by those of its spans and their rivals.
+    """
+    n, owners = len(consensus), consensus.spans.owners
+    right = np.bincount(owners, consensus.span_confidence, n)
+    if consensus.probabilities is None:
+        due = right + np.bincount(owners[consensus.rivals.owners], consensus.rival_confidence, n)
+    else:
+        opening = consensus.probabilities[:, 1::2].sum(axis=1)
+        due = np.bincount(consensus.documents.words.owners, opening, n)
+    mistakes: Floats = consensus.spans.lengths - right + np.maximum(due - right, 0)
+    # Layers and stored files hide some doubts from the sums, but not from the confidence.
+    return np.maximum(mistakes, 1 - consensus.confidence)
+
+
+def doubt(document: ConsensusDocument) -> str:
+    """Say in a line what an expert should look at first."""
+    weakest = min(document.spans, key=lambda span: span.confidence, default=None)
+    marked = [tag != "O" for tag in document.tags]
+    unmarked = zip(document.token_confidence, document.tokens, marked, strict=True)
+    confidence, word = min(((p, x) for p, x, inside in unmarked if not inside), default=(1, ""))
+    if weakest is not None and weakest.confidence <= confidence:
+        rivals = [f'; or "{x.text}" as {x.label} ({x.confidence:.0%})' for x in weakest.rivals]
+        return (
+            f'"{weakest.text}" as {weakest.label} ({weakest.confidence:.0%}){"".join(rivals[:1])}'
+        )
+    return f'"{word}" may belong to a span ({1 - confidence:.0%})'
