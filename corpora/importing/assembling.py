@@ -63,7 +63,7 @@ class Assembler:
     def add(self, name: DocumentId | None, records: Sequence[Record]) -> None:
         """Add the document of which `records` are copies."""
         copies = _copies(records)
-        main = self._main_copy(copies)
+        main = self._main_copy(records, copies)
         document = len(self)
         for annotator, (answer, copy) in self._latest(records, copies).items():
             if answer.skipped:
@@ -104,12 +104,14 @@ class Assembler:
         )
         return corpus.with_scopes(self.cleaner.settings.scopes)
 
-    def _main_copy(self, copies: list[_Copy]) -> _Copy:
+    def _main_copy(self, records: Sequence[Record], copies: list[_Copy]) -> _Copy:
         """Choose the commonest copy that has tokens, in its original spacing if any has that."""
         main = copies[0]
         if len(copies) > 1:
-            candidates = [copy for copy in copies if copy.tokens is not None] or copies
-            main = Counter(candidates).most_common(1)[0][0]
+            answers = Counter[_Copy]()
+            for record, copy in zip(records, copies, strict=True):
+                answers[copy] += len(record.answers)
+            main = max(answers, key=lambda copy: (copy.tokens is not None, answers[copy]))
         if main.tokens is None:
             lang = self.cleaner.settings.lang
             self.summary.add(Event.BY_CHARACTER, main.record.place, needs_language(main.text, lang))

@@ -92,6 +92,8 @@ class Cleaner:
                     f"If they are one, use --map-label '{label}={first}'",
                     place,
                 )
+        if self.labels and all(label.isdigit() for label in self.labels):
+            warn("All labels are numbers. To give them names, use --map-label NUMBER=NAME.")
         seen = {*self._names, *(self._aliases.get(name, name) for name in self._names)}
         for name in sorted(set(map(str, self.settings.exclude)) - seen):
             warn(f"There is no annotator {name!r} to exclude.")

@@ -37,6 +37,8 @@ def _is_doccano(row: Row) -> bool:
 
 
 def _is_huggingface(row: Row) -> bool:
+    if isinstance(row.get("spans"), dict):
+        return True
     if "tags" in row:
         return "tokens" in row and type(_first(row, "tags")) is int
     tagged = (

@@ -1,5 +1,6 @@
 """Prodigy's JSONL, as ``db-out`` writes it: a line per decision."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.corpora.readers.fields import name
 from seqcrowd.errors import InputError
 
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
 _TASK_FIELDS = {
     "text",
     "tokens",
@@ -58,7 +60,19 @@ class _Decision(Struct):
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per line."""
     for file in files:
-        yield from parsed(rows_of(file), lambda row, place: _record(row, place, context))
+        unnamed = None
+        for record in parsed(rows_of(file), lambda row, place: _record(row, place, context)):
+            names = (answer.annotator or "" for answer in record.answers)
+            if any(_TIMESTAMP.search(n) and n not in context.settings.aliases for n in names):
+                unnamed = unnamed or record.place
+            yield record
+        if unnamed and context.purpose in ("votes", "progress"):
+            context.summary.doubt(
+                "A session without a name stands for an annotator here, but may be several "
+                "people, or one of a person's several sittings",
+                "Say whose it is with --alias SESSION=NAME",
+                unnamed,
+            )
 
 
 def _record(row: Row, place: Place, context: Context) -> Record:

@@ -42,7 +42,8 @@ class _Seat(NamedTuple):
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per file."""
     column = _label_column(files, context)
-    projects: dict[PurePosixPath, States | None] = {}
+    projects: dict[PurePosixPath, States] = {}
+    opened: set[tuple[PurePosixPath, str]] = set()
     for file in files:
         if (seat := _seat(file)) is None:
             yield read_tsv(file, column, None)
@@ -52,8 +53,15 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
         record = read_tsv(file, column, context.near(file, f"{seat.up}source/{seat.document}"))
         record.id, record.origin = seat.document.removesuffix(".txt"), str(seat.project)
         record.answers[0].annotator = seat.user
-        if (states := projects[seat.project]) is not None:
-            _apply_states(record, seat.user, states.get(seat.document, {}), context)
+        states = projects[seat.project].get(seat.document, {})
+        if states.get(seat.user, "FINISHED") != "FINISHED":
+            context.summary.add(Event.UNFINISHED, file.place)
+            record.answers = []
+        if (seat.project, seat.document) not in opened:
+            # A skip has no file, so it joins the document's first.
+            opened.add((seat.project, seat.document))
+            skippers = [user for user, state in states.items() if state == "IGNORE"]
+            record.answers += [Answer(user, file.place, skipped=True) for user in skippers]
         yield record
 
 
@@ -86,27 +94,16 @@ def _seat(file: File) -> _Seat | None:
     return _Seat(file.path.parents[depth - 1], "../" * (depth - 1), parts[1 - depth], user)
 
 
-def _states(file: File, seat: _Seat, context: Context) -> States | None:
+def _states(file: File, seat: _Seat, context: Context) -> States:
     if (project := context.near(file, f"{seat.up}exportedproject.json")) is None:
         context.summary.doubt(
             "Without exportedproject.json, half-finished documents count as finished",
             "Name the whole export",
             file.place,
         )
-        return None
+        return {}
     states: States = {}
     for content in parsed(json_rows(project), lambda row, _: typed(row, _Project)):
         for work in content.annotation_documents:
             states.setdefault(work.name, {})[work.user] = work.state.upper()
     return states
-
-
-def _apply_states(record: Record, user: str, states: dict[str, str], context: Context) -> None:
-    """Drop unfinished work, and add skips, which have no file, to a document's first record."""
-    if states.get(user, "FINISHED") not in ("FINISHED", "COMPLETE"):
-        context.summary.add(Event.UNFINISHED, record.place)
-        record.answers = []
-    for other, state in states.items():
-        if state in ("IGNORE", "LOCKED"):
-            record.answers.append(Answer(other, record.place, skipped=True))
-            states[other] = "SKIP RECORDED"
