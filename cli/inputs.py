@@ -164,13 +164,13 @@ def _summarise(
 ) -> None:
     from seqcrowd.corpora.importing.summary import Weight
 
-    labels = ", ".join(corpus.labels) if 0 < len(corpus.labels) <= 12 else f"{len(corpus.labels):,}"
+    labels = ", ".join(corpus.labels) if len(corpus.labels) <= 12 else f"{len(corpus.labels):,}"
     files = (
         f"{title}, {count(n, 'file')}" if n > 1 else title for title, n in summary.formats.items()
     )
     say(
         f"Read {count(corpus.n_votes, 'vote')} by {count(len(corpus.annotators), 'annotator')} "
-        f"on {count(documents, 'document')} ({'; '.join(files)}). Labels: {labels}."
+        f"on {count(documents, 'document')} ({'; '.join(files)}). Labels: {labels or 'none'}."
     )
     if skips:
         say(f"  {count(skips, 'skip')} kept apart from the votes.")

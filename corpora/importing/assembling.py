@@ -157,9 +157,11 @@ class Assembler:
         if answer.on_tokens:
             spans = [(*copy.layout.characters(s, e), label) for s, e, label in spans]
             covers = covers and [copy.layout.characters(*stretch) for stretch in covers]
-        moved = self._alignment(copy, main, answer.on_tokens).move(spans, covers)
-        is_altered = copy.text != main.text
-        self.summary.add(Event.ALIGNED, answer.place, is_altered or answer.on_tokens)
+        moved = self._alignment(copy, main, answer.on_tokens).move(
+            spans, covers, from_tokens=answer.on_tokens
+        )
+        is_altered = answer.on_tokens or copy.text != main.text
+        self.summary.add(Event.ALIGNED, answer.place, is_altered)
         self.summary.add(Event.SNAPPED, answer.place, moved.snapped)
         lost = moved.spans.count(None)
         self.summary.add(Event.UNALIGNED if is_altered else Event.BLANK_SPAN, answer.place, lost)

@@ -11,7 +11,7 @@ from seqcrowd.corpora.importing.rows import check_nesting
 from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.corpora.importing.tagging import read_tags
 from seqcrowd.corpora.writers.keys import ID_KEY, PREFIX
-from seqcrowd.data.alignment import Labelled, complement
+from seqcrowd.data.alignment import Labelled, complement, squeeze
 from seqcrowd.errors import InputError, warn
 
 
@@ -29,9 +29,8 @@ class Cleaner:
 
     Attributes
     ----------
-    labels : dict
-        The first place of each label.
-    annotators : set of str
+    labels, annotators : dict
+        The first place of each.
     n_votes : int
     """
 
@@ -39,7 +38,7 @@ class Cleaner:
         self.settings = settings = context.settings
         self.summary = context.summary
         self.labels: dict[str, Place] = {}
-        self.annotators: set[str] = set()
+        self.annotators: dict[str, Place] = {}
         self.n_votes = 0
         self._aliases = {str(name): alias for name, alias in settings.aliases.items()}
         self._label_map = {str(label): new for label, new in settings.label_map.items()}
@@ -72,7 +71,7 @@ class Cleaner:
             elif self.settings.empty == "unseen" and not answer.skipped:
                 self.summary.add(Event.EMPTY_UNSEEN, answer.place)
                 continue
-            self.annotators.add(answer.annotator or "")
+            self.annotators.setdefault(answer.annotator or "", answer.place)
             self.n_votes += not answer.skipped
             kept.append(answer)
         record.answers = kept
@@ -83,15 +82,18 @@ class Cleaner:
 
     def finish(self) -> None:
         """Raise the doubts that only the whole input can show."""
-        spellings: dict[str, str] = {}
-        for label, place in self.labels.items():
-            first = spellings.setdefault("".join(label.split()).casefold(), label)
-            if first != label:
-                self.summary.doubt(
-                    f"The labels {first!r} and {label!r} differ only by case or spaces",
-                    f"If they are one, use --map-label '{label}={first}'",
-                    place,
-                )
+        for noun, names, flag in [
+            ("labels", self.labels, "--map-label"),
+            ("annotators", self.annotators, "--alias"),
+        ]:
+            spellings: dict[str, str] = {}
+            for name, place in names.items():
+                if (first := spellings.setdefault(squeeze(name).casefold(), name)) != name:
+                    self.summary.doubt(
+                        f"The {noun} {first!r} and {name!r} differ only by case or spaces",
+                        f"If they are one, use {flag} '{name}={first}'",
+                        place,
+                    )
         if self.labels and all(label.isdigit() for label in self.labels):
             warn("All labels are numbers. To give them names, use --map-label NUMBER=NAME.")
         seen = {*self._names, *(self._aliases.get(name, name) for name in self._names)}

@@ -30,6 +30,14 @@ def _holds(row: Row, key: str, field: str) -> bool:
     return isinstance(first := _first(row, key), dict) and field in first
 
 
+def _is_our_vote(row: Row) -> bool:
+    has_spans = isinstance(_first(row, "spans"), list) or _holds(row, "spans", "label")
+    is_vote = (
+        "annotator" in row and "ner_tags" not in row and (has_spans or is_tag(_first(row, "tags")))
+    )
+    return is_vote or _holds(row, "annotations", "annotator")
+
+
 def _is_doccano(row: Row) -> bool:
     lists = any(isinstance(row.get(key), list) for key in ("label", "labels", "entities"))
     has_text = isinstance(row.get("text", row.get("data")), str)
@@ -49,10 +57,11 @@ def _is_huggingface(row: Row) -> bool:
 
 # The first test that any of a file's first rows passes decides.
 _SIGNS: Sequence[tuple[str, Callable[[Row], bool]]] = (
-    ("label-studio", lambda row: isinstance(row.get("data"), dict) or "annotation_id" in row),
     ("prodigy", lambda row: "_task_hash" in row or "_input_hash" in row or "_annotator_id" in row),
     ("prodigy", lambda row: row.get("answer") in ("accept", "reject", "ignore")),
     ("prodigy", lambda row: _holds(row, "tokens", "start")),
+    ("jsonl", _is_our_vote),
+    ("label-studio", lambda row: isinstance(row.get("data"), dict) or "annotation_id" in row),
     ("argilla", lambda row: "fields" in row and "responses" in row),
     ("argilla", lambda row: any(key.endswith(".responses") for key in row)),
     ("sagemaker", lambda row: _holds(row, "answers", "workerId")),
@@ -77,10 +86,11 @@ def detect(files: Sequence[File], context: Context) -> dict[str, list[File]]:
         if not _is_companion(file, projects, context) and (name := _format(file, forced, context)):
             found.setdefault(name, []).append(file)
     if not found:
+        names = ", ".join(file.name for file in files[:3]) + (", ..." if files[3:] else "")
         raise InputError(
-            "None of the files is in a known format",
+            "Nothing here is in a known format",
             f"Name a file, or a --format: {', '.join(FORMATS)}",
-            path=files[0].name if len(files) == 1 else str(PurePosixPath(files[0].name).parent),
+            path=names,
         )
     return found
 
@@ -149,7 +159,10 @@ def _by_lines(lines: list[str], file: File, context: Context) -> str | None:
     ]
     if name := _by_rows(headers):
         return name
-    if lines and all(is_tag(cell) for line in lines[:5] for cell in re.findall('[^,;"]+', line)):
+    cells = [cell.strip('" ') for line in lines[:-1] for cell in re.split("[,;\t]", line)]
+    if set(cells) - {"", "?", "O"} and all(
+        is_tag(cell) and " " not in cell for cell in cells if cell
+    ):
         return "mace"
     tagged = sum(any(map(is_tag, line.split()[1:][-2:])) for line in lines)
     if context.purpose == "pool" and 2 * tagged <= len(lines):

@@ -53,7 +53,7 @@ class Event(Enum):
     ALIGNED = Weight.REPAIR, "vote", "aligned from another copy of the text"
     RESPELT = Weight.REPAIR, "text", "replaced by its tokens, which are not all in it"
     MISQUOTED = Weight.WARNING, "span", "dropped, because the quoted text is not in the document"
-    UNALIGNED = Weight.WARNING, "span", "dropped, having no counterpart in the document's text"
+    UNALIGNED = Weight.WARNING, "span", "dropped, having no token of their own after alignment"
     REPEATED = Weight.WARNING, "repeated submission", "dropped; the latest counts"
     BINARY = Weight.WARNING, "answer", "dropped for judging one suggestion, not the whole text"
     UNKNOWN_FILE = Weight.WARNING, "file", "not read, being in no known format"

@@ -24,12 +24,14 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
             sentences, _documents(file, list(map(len, sentences)), context), strict=True
         ):
             record.place = rows[0][0]
-            columns = list(
-                zip(*(cells + [""] * (width - len(cells)) for _, cells in rows), strict=True)
-            )
+            columns = list(zip(*(_padded(cells, width) for _, cells in rows), strict=True))
             lines = [place.line or 0 for place, _ in rows]
             record.answers = column_answers(columns, names, lines, record.place)
             yield record
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return [cell.strip() for cell in cells] + [""] * (width - len(cells))
 
 
 def _documents(file: File, lengths: list[int], context: Context) -> list[Record]:

@@ -31,6 +31,7 @@ _TASK_FIELDS = {
 class _Token(Struct):
     start: int
     end: int
+    text: str | None = None
 
 
 class _Span(Struct):
@@ -81,7 +82,7 @@ def _record(row: Row, place: Place, context: Context) -> Record:
     record = Record(place, [], decision.text, id=decision.id, id_kind="tool")
     record.meta = meta | (decision.meta or {})
     if decision.tokens:
-        words = [(token.start, decision.text[token.start : token.end]) for token in decision.tokens]
+        words = [(t.start, t.text or decision.text[t.start : t.end]) for t in decision.tokens]
         record.starts = [start for start, word in words if word.strip()]
         record.tokens = [word for _, word in words if word.strip()]
     if decision.is_binary or decision.view == "ner":

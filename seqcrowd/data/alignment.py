@@ -114,15 +114,28 @@ class Alignment:
         missing = complement(seen, len(self.target.starts))
         self._unseen = [(start, end) for start, end in missing if end - start >= _MIN_UNSEEN]
 
-    def move(self, spans: Iterable[Labelled], covers: Iterable[Stretch] | None = None) -> Moved:
-        """Move spans, and the stretches that their vote covers, from characters of the source."""
+    def move(
+        self,
+        spans: Iterable[Labelled],
+        covers: Iterable[Stretch] | None = None,
+        *,
+        from_tokens: bool = False,
+    ) -> Moved:
+        """Move spans, and the stretches that their vote covers, from characters of the source.
+
+        A span takes every token that it touches. But if the spans come `from_tokens`, a target
+        token may be several of theirs, and can have only one tag: that of its first piece, or of
+        most of its characters if the first piece has none.
+        """
+        placed = [(*self._characters(start, end), label) for start, end, label in spans]
         moved: list[Labelled | None] = []
         snapped = 0
-        for start, end, label in spans:
-            characters = self._characters(start, end)
-            tokens = self.target.snap(*characters)
+        for start, end, label in placed:
+            tokens = self.target.snap(start, end)
+            if tokens and from_tokens and not self._wins(tokens[0], start, end, placed):
+                tokens = (tokens[0] + 1, tokens[1]) if tokens[1] - tokens[0] > 1 else None
             moved.append(tokens and (*tokens, label))
-            snapped += tokens is not None and self.target.characters(*tokens) != characters
+            snapped += tokens is not None and self.target.characters(*tokens) != (start, end)
         length, gaps = len(self.target.starts), self._unseen
         if covers is not None:
             seen = (self.target.snap(*self._characters(*stretch)) for stretch in covers)
@@ -130,6 +143,13 @@ class Alignment:
         if gaps:
             gaps = complement([*complement(gaps, length), *(s[:2] for s in moved if s)], length)
         return Moved(moved, gaps, snapped)
+
+    def _wins(self, token: int, start: int, end: int, rivals: list[Labelled]) -> bool:
+        left, right = self.target.characters(token, token + 1)
+        if start <= left:
+            return True
+        is_taken = any(begin <= left < stop <= start for begin, stop, _ in rivals)
+        return not is_taken and 2 * (min(end, right) - start) > right - left
 
     def _characters(self, start: int, end: int) -> Stretch:
         if self._pairs is None:
@@ -219,10 +239,13 @@ def project(answers: Corpus, documents: Documents) -> Corpus:
         moved = Alignment(source.text, target).move(
             [(*source.characters(start, end), label) for start, end, label in vote.spans],
             [source.characters(*stretch) for stretch in covered] if vote.gaps else None,
+            from_tokens=True,
         )
         votes.append(Vote(row, vote.annotator, list(set(filter(None, moved.spans))), moved.gaps))
         lost = moved.spans.count(None)
-        troubles["Spans dropped, having no counterpart in the other text"] += [vote.document] * lost
+        troubles["Spans dropped, having no token of their own in the other text"] += [
+            vote.document
+        ] * lost
         troubles["Spans snapped to the other file's tokens"] += [vote.document] * moved.snapped
     for trouble, places in troubles.items():
         if places:

@@ -70,6 +70,20 @@ def test_a_changed_character_keeps_its_place():
     assert moved("he said “ so ” to us", 'he said " so " to us', [(2, 5, "Q")])[0] == [(2, 5, "Q")]
 
 
+@pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
+@pytest.mark.parametrize(
+    ("source", "spans", "expected"),
+    [
+        ("Orvik s left", [(0, 1, "A"), (1, 2, "B")], [(0, 1, "A")]),
+        ("O rviks left", [(0, 1, "A"), (1, 3, "B")], [(0, 1, "A"), (1, 2, "B")]),
+        ("O rviks left", [(1, 2, "B")], [(0, 1, "B")]),
+        ("Orvi ks left", [(1, 2, "B")], []),
+    ],
+)
+def test_a_token_made_of_several_gets_one_tag(source, spans, expected):
+    assert moved(source, "Orviks left", spans)[0] == expected
+
+
 def test_what_a_copy_lacked_is_left_open():
     whole = "Mira Okonde joined Velt Labs in old Tarnby"
     assert moved("Mira Okonde joined Velt Labs", whole, [(0, 2, "PER")]) == (
@@ -79,7 +93,7 @@ def test_what_a_copy_lacked_is_left_open():
 
 
 def test_what_cannot_be_placed_is_reported():
-    with pytest.warns(SeqcrowdWarning, match="no counterpart in the other text: 1"):
+    with pytest.warns(SeqcrowdWarning, match="no token of their own in the other text: 1"):
         assert moved("Mira joined Velt Labs Ivo", "Mira joined Velt Labs", [(4, 5, "PER")]) == (
             [],
             [],

@@ -122,6 +122,11 @@ def test_labels_that_differ_by_case_or_spaces_warn_until_mapped():
     assert found == ({(0, "a"): ["PER Mira"], (0, "b"): ["PER Mira"]}, {"UNMAPPED": 1})
 
 
+def test_so_do_annotators():
+    with pytest.warns(SeqcrowdWarning, match="--alias 'ANN=ann'"):
+        seqcrowd.read([on_text("ann"), on_text("ANN")])
+
+
 def test_with_scopes_each_specialists_span_survives():
     rows = [on_text("a", [0, 4, "PER"]), on_text("b", [32, 38, "LOC"])]
     corpus = seqcrowd.read(rows, scopes={"a": ["PER"], "b": ["LOC"]})

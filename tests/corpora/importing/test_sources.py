@@ -122,7 +122,7 @@ def test_a_folder_may_mix_formats_and_hold_other_things(tmp_path):
         ("a.txt", "Mira O\n".encode("utf-16-le"), "utf-16-le"),
         ("a.zip", zipped({"a.conll": "x O\n" * 99})[:-30], "damaged"),
         ("a.gz", gzip.compress(b"x O\n" * 99)[:-9], "damaged"),
-        ("a.zip", zipped({"notes.md": "x"}), "None of the files"),
+        ("a.zip", zipped({"a.zip": "x"}), "Nothing here"),
     ],
     ids=range(8),
 )

@@ -39,6 +39,11 @@ def test_order_ids_text_and_metadata_are_kept():
     assert documents.meta == [{"doc_id": "d", "source": {"page": 2}, "late": True}, {"doc_id": "e"}]
 
 
+def test_metadata_is_not_mistaken_for_a_tools_fields():
+    row = on_text("a", [0, 4, "PER"], annotation_id=3, data={"page": 2}, labels=["news"])
+    assert outcome([row]) == ({(0, "a"): ["PER Mira"]}, {})
+
+
 def test_marked_empty_skipped_and_unseen_stay_apart():
     corpus = seqcrowd.read(
         [
