@@ -23,8 +23,9 @@ def command(
     fitting: Fitting,
     queue: TaskOutput,
     accept: Annotated[
-        float, typer.Option(min=0, max=1, help="The least confidence of an accepted document.")
-    ] = 0.9,
+        float | None,
+        typer.Option(min=0, max=1, help="The least confidence to accept. Default: 0.9."),
+    ] = None,
     accepted: Annotated[
         Path | None,
         typer.Option(
@@ -44,7 +45,7 @@ def command(
     ] = 1.0,
 ) -> None:
     """Accept the documents that are sure, and write the rest, worst first, for an expert."""
-    from seqcrowd.analysis.queue import ORDERS, doubt, review
+    from seqcrowd.analysis.queue import DEFAULT_ACCEPT, ORDERS, doubt, review
     from seqcrowd.corpora.writing import consensus_tasks
 
     check_choice("order", order, ORDERS)
@@ -69,7 +70,8 @@ def command(
     )
     if kept is not None:
         kept.write(split.accepted)
-    _summarise(split, accept, queue, kept, consensus.documents.n_tokens)
+    least = DEFAULT_ACCEPT if accept is None else accept
+    _summarise(split, least, queue, kept, consensus.documents.n_tokens)
 
 
 def _summarise(

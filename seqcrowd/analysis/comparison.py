@@ -99,12 +99,12 @@ def against_the_others(
 
     A vote without any other is left out, unless `known` (on the same documents, under the same
     labels) answers its document. The pairs of annotators in `together` are withheld at the same
-    time, so that neither vouches for the other.
+    time, so that neither vouches for the other, and have one vote in the others' references.
     """
     if not isinstance(model, Layered):
         # The reference has one tag a token, so it could never confirm both of two nested spans.
         corpus, _ = flatten(corpus)
-    rounds = _rounds(corpus, together)
+    rounds, echoes = _rounds(corpus, together)
     n_rounds = int(rounds.max(initial=0)) + 1
     parts = []
     with progress.task("Rating annotators", n_rounds) as advance:
@@ -112,26 +112,30 @@ def against_the_others(
             # Whatever the model has to say of these votes, it said when it was fitted.
             quiet = warnings.catch_warnings(action="ignore", category=SeqcrowdWarning)
             with progress.listening(None), quiet:
-                parts.append(_withhold(corpus, rounds == i, model, known))
+                parts.append(_withhold(corpus, rounds == i, echoes, model, known))
             advance(1)
     return Comparison.concatenate(parts)
 
 
-def _rounds(corpus: Corpus, together: Sequence[tuple[int, int]]) -> Ints:
-    """Return the round in which each vote is withheld: its party's rank on its document."""
+def _rounds(corpus: Corpus, together: Sequence[tuple[int, int]]) -> tuple[Ints, Bools]:
+    """Return the round in which each vote is withheld, and whether it echoes an earlier vote.
+
+    Annotators who go together form a party, and the round is the party's rank on the document.
+    """
     n = len(corpus.annotators)
     first, second = np.array(together, np.int64).reshape(-1, 2).T
     party = connected_components(incidence(first, second, n, n), directed=False)[1]
     documents = corpus.votes.owners
-    parties, own = np.unique(documents * n + party[corpus.votes.values], return_inverse=True)
+    keys = documents * n + party[corpus.votes.values]
+    parties, leaders, own = np.unique(keys, return_index=True, return_inverse=True)
     rounds: Ints = (own - np.searchsorted(parties, documents * n)) % _MOST_ROUNDS
-    return rounds
+    return rounds, leaders[own] != np.arange(len(own))
 
 
 def _withhold(
-    corpus: Corpus, withheld: Bools, model: SpanModel, known: Corpus | None
+    corpus: Corpus, withheld: Bools, echoes: Bools, model: SpanModel, known: Corpus | None
 ) -> Comparison:
-    others = corpus.keep_votes(~withheld)
+    others = corpus.keep_votes(~withheld & ~echoes)
     witnesses = [others] if known is None else [others, known]
     attested = np.sum([witness.votes.lengths for witness in witnesses], axis=0) > 0
     votes = np.flatnonzero(withheld & attested[corpus.votes.owners])

@@ -1,15 +1,16 @@
 """Find annotators who make the same mistakes, as a copy and its source do.
 
 Good annotators agree too, so agreement proves nothing. The evidence is the spans on which a pair
-stands against all the other voters, as a share of those on which either of the two does.
+stands against most of the other voters, as a share of those on which either of the two does.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from seqcrowd.analysis.ballots import Ballots, cells, pairs_in
-from seqcrowd.data.arrays import Bools, Floats, Ints
+from seqcrowd.data.arrays import Bools
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.metrics.scores import share
 
@@ -19,7 +20,7 @@ _LEAST_CASES = 10
 
 
 class Copies(NamedTuple):
-    """Two annotators, by number, who share `shared` of their `departures` from everyone else."""
+    """Two annotators, by number, who share `shared` of their `departures` from the others."""
 
     first: int
     second: int
@@ -28,28 +29,34 @@ class Copies(NamedTuple):
 
 
 def find_copies(corpus: Corpus) -> list[Copies]:
-    """Return the pairs that share most of their lone spans, and most of their lone omissions too.
+    """Return the pairs that share most of their unusual spans, and of their unusual omissions.
 
-    Both kinds are asked for because two careful annotators among careless ones share lone spans,
-    and two idle ones share omissions.
+    Both kinds are asked for because two careful annotators among careless ones share the first,
+    and two idle ones the second.
     """
     ballots = Ballots.from_corpus(corpus)
-    opposed = [_well_opposed(ballots, side) for side in (ballots.marks, ~ballots.marks)]
-    in_twos = [side & (ballots.count(side) == 2) for side in opposed]
-    first, second = pairs_in(ballots.together(in_twos[0], in_twos[0]))
-
-    shared = np.array([cells(ballots.together(x, x), first, second) for x in in_twos])
-    departures = shared + [_alone(ballots, side, first, second) for side in opposed]
+    sound = _soundness(ballots)[ballots.annotator]
+    kinds = [_departures(ballots, side, sound) for side in (ballots.marks, ~ballots.marks)]
+    first, second = pairs_in(kinds[0][0])
+    shared = np.array([cells(both, first, second) for both, _ in kinds])
+    departures = shared + [cells(one, first, second) for _, one in kinds]
     suspect = np.all(shared >= np.maximum(_LEAST_OF_EACH_KIND, _LEAST_SHARE * departures), axis=0)
     suspect &= shared.sum(axis=0) >= _LEAST_CASES
     found = np.column_stack([first, second, shared.sum(axis=0), departures.sum(axis=0)])
     return [Copies(*row) for row in found[suspect].astype(int).tolist()]
 
 
-def _well_opposed(ballots: Ballots, side: Bools) -> Bools:
-    """Return the ballots on one side that face two others, or one of a sound annotator."""
-    sound = _soundness(ballots)
-    return side & (ballots.count(~side) + ballots.count(~side & sound[ballots.annotator]) >= 2)
+def _departures(ballots: Ballots, side: Bools, sound: Bools) -> tuple[csr_array, csr_array]:
+    """Count the spans on which both of a pair, and only one, take a side that the others reject.
+
+    The others are everyone but the pair, and must reject it by more than two to one. One other is
+    enough only if that annotator is sound.
+    """
+    allies, opponents = ballots.count(side), ballots.count(~side)
+    opposed = side & (opponents + ballots.count(~side & sound) >= 2)
+    jointly = opposed & (opponents > 2 * (allies - 2))
+    singly = ballots.together(opposed & (opponents - 1 > 2 * (allies - 1)), ~side)
+    return ballots.together(jointly, jointly), singly + singly.T
 
 
 def _soundness(ballots: Ballots) -> Bools:
@@ -62,9 +69,3 @@ def _soundness(ballots: Ballots) -> Bools:
     f1 = np.nan_to_num(share(*totals))
     sound: Bools = f1 >= np.median(f1 if len(f1) else 0)
     return sound
-
-
-def _alone(ballots: Ballots, side: Bools, first: Ints, second: Ints) -> Floats:
-    """Count for each pair the spans that both saw and on which one of them stands alone."""
-    table = ballots.together(side & (ballots.count(side) == 1), np.ones_like(side))
-    return cells(table, first, second) + cells(table, second, first)

@@ -26,9 +26,8 @@ class Example(NamedTuple):
 
 
 def examples_of(comparison: Comparison, cases: Cases) -> list[Example]:
-    """Return the cases whose reference is surest, from different documents and words."""
-    examples: dict[str, Example] = {}
-    shown = set()
+    """Return the cases whose reference is surest, each on other words."""
+    examples: dict[bytes, Example] = {}
     for case in np.argsort(-comparison.confidence[cases.rows], kind="stable"):
         row, *spans = (column[case] for column in cases)
         sides = comparison.given, comparison.reference
@@ -37,9 +36,8 @@ def examples_of(comparison: Comparison, cases: Cases) -> list[Example]:
         )
         place = at_fault[:, 0].min(), at_fault[:, 1].max()
         document = int(comparison.documents[row])
-        words = " ".join(comparison.corpus.documents.tokens(document)[slice(*place)])
-        if words not in examples and document not in shown:
-            shown.add(document)
+        words = comparison.corpus.documents.words[document][slice(*place)].tobytes()
+        if words not in examples:
             examples[words] = _excerpt(comparison.corpus, document, place, [x[row] for x in sides])
         if len(examples) == _MOST_EXAMPLES:
             break

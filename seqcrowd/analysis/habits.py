@@ -19,7 +19,7 @@ from seqcrowd.metrics.scores import share
 GRAVE_KINDS = ("marks_nothing", "looks_random", "copies")
 
 _LEAST_CASES = 5
-_LEAST_RATE = 0.05
+_LEAST_RATE = 0.04  # that the interval must exclude
 _LEAST_ODDS_RATIO = 2
 _NEARLY_ALL = 0.9
 _MOST_SKILL_OF_RANDOM = 0.15  # where chance is 0 and no mistake is 1
@@ -106,9 +106,8 @@ def _silence(comparison: Comparison) -> Iterator[Habit]:
     noun, missed = "documents with spans left blank", comparison.errors["missed_span"]
     pattern = _Pattern("marks_nothing", "Marks nothing", blank, due, noun, missed)
     enough = comparison.by_annotator(np.flatnonzero(blank)) >= _LEAST_CASES
-    for annotator in np.flatnonzero(
-        enough & (comparison.shares(blank, due)[:, 0] >= _NEARLY_ALL)
-    ).tolist():
+    silent = enough & (comparison.shares(blank, due)[:, 0] >= _NEARLY_ALL)
+    for annotator in np.flatnonzero(silent).tolist():
         yield _describe(comparison, pattern, annotator)
 
 
@@ -151,7 +150,7 @@ def _copying(comparison: Comparison, copies: Sequence[Copies]) -> Iterator[Habit
                 name=f"Copies, or is copied by, {corpus.annotators[other]}",
                 cases=pair.shared,
                 chances=pair.departures,
-                evidence=f"Either of the two differs from everyone else on {pair.departures:,} "
+                evidence=f"Either of the two differs from most others on {pair.departures:,} "
                 f"spans, and on {pair.shared:,} of them both do so alike.",
                 examples=examples_of(comparison, wrong.where(own & shared[wrong.predicted])),
             )
@@ -204,7 +203,7 @@ def _standing_out(comparison: Comparison, pattern: _Pattern, among: Bools) -> It
         return
     typical = np.quantile(rate[peers], 0.5, method="lower")
     odd = (rate * (1 - typical) >= _LEAST_ODDS_RATIO * typical * (1 - rate)) & (least > typical)
-    odd &= (rate >= _LEAST_RATE) & (comparison.by_annotator(pattern.cases.rows) >= _LEAST_CASES)
+    odd &= (least > _LEAST_RATE) & (comparison.by_annotator(pattern.cases.rows) >= _LEAST_CASES)
     aside = f"; the typical annotator, {typical:.0%}"
     for annotator in np.flatnonzero(peers & odd).tolist():
         yield _describe(comparison, pattern, annotator, aside)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqcrowd.analysis.disputes import is_disputed
 from seqcrowd.data.arrays import Bools, Floats
 from seqcrowd.data.consensus import Consensus, ConsensusDocument
 from seqcrowd.data.corpus import Corpus
@@ -11,7 +12,8 @@ from seqcrowd.errors import InputError, check_choice
 
 DEFAULT_ACCEPT = 0.9
 ORDERS = ("gain", "confidence")
-_ROUNDING = 1e-6
+_TRACK_RECORD = 10  # votes
+_ROUNDING = 1e-7
 
 
 class Review(NamedTuple):
@@ -39,7 +41,7 @@ def review(
     consensus: Consensus,
     corpus: Corpus | None = None,
     *,
-    accept: float = DEFAULT_ACCEPT,
+    accept: float | None = None,
     order: str = "gain",
     limit: int | None = None,
     token_share: float = 1.0,
@@ -52,8 +54,9 @@ def review(
     corpus : Corpus, optional
         The votes behind the consensus. With it, a document that nobody read is not accepted on
         the model's word alone.
-    accept : float
-        The least confidence of an accepted document.
+    accept : float, optional
+        The least confidence of an accepted document. The default is 0.9 and, given `corpus`, also
+        queues a dispute among newcomers, whose reliability the model can only have assumed.
     order : {"gain", "confidence"}
         Most expected mistakes for each token to read first, or least confidence first.
     limit : int, optional
@@ -63,7 +66,7 @@ def review(
     """
     check_choice("order", order, ORDERS)
     for name, value in (("accept", accept), ("token_share", token_share)):
-        if not 0 <= value <= 1:
+        if value is not None and not 0 <= value <= 1:
             raise InputError(f"{name} is {value!r}", "Give a number from 0 to 1")
     if limit is not None and limit < 0:
         raise InputError(f"limit is {limit!r}", "Give a number of documents")
@@ -82,11 +85,21 @@ def review(
     return Review(accepted, consensus.take(rows), scores[rows], len(unsure) - len(rows))
 
 
-def is_sure(consensus: Consensus, corpus: Corpus | None, accept: float = DEFAULT_ACCEPT) -> Bools:
-    """Return which documents can be accepted. Without a vote, only a certain answer can."""
-    least = accept if corpus is None else np.where(corpus.votes.lengths > 0, accept, 1)
+def is_sure(consensus: Consensus, corpus: Corpus | None, accept: float | None = None) -> Bools:
+    """Return which documents `review` accepts."""
+    least = np.full(len(consensus), DEFAULT_ACCEPT if accept is None else accept, np.float64)
+    if corpus is not None:
+        # These need certainty, which is to say a known answer.
+        least[corpus.votes.lengths == 0] = 1
+        if accept is None:
+            least[_has_only_newcomers(corpus) & is_disputed(corpus)] = 1
     sure: Bools = consensus.confidence >= least - _ROUNDING
     return sure
+
+
+def _has_only_newcomers(corpus: Corpus) -> Bools:
+    voters = corpus.votes.values
+    return corpus.votes.where(np.bincount(voters)[voters] >= _TRACK_RECORD).lengths == 0
 
 
 def expected_mistakes(consensus: Consensus) -> Floats:

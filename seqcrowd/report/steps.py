@@ -45,7 +45,7 @@ def _suspects(report: Report) -> Iterator[Step]:
         yield Step(
             "copies",
             f"Ask {_count(len(copying), 'annotator')} about shared mistakes",
-            "They err alike where everyone else disagrees, so one opinion is counted twice. "
+            "They err alike where most others disagree, so one opinion is counted twice. "
             "Leave out the copy once you know which it is.",
             copying,
             "seqcrowd aggregate INPUT --exclude NAME -o consensus.jsonl",

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+
+@pytest.fixture
+def export(samples):
+    return samples / "label_studio" / "export.json"
+
+
+def test_the_table_names_every_annotator_and_what_to_do(run, export):
+    names = [
+        row["annotator"] for row in json.loads(run("report", export, "--json").out)["annotators"]
+    ]
+    out = run("report", export).out
+    assert len(names) == 3
+    assert set(names) <= {line.split()[0] for line in out.splitlines() if line.strip()}
+    assert "What to do next\n  1. " in out
+
+
+def test_the_extension_chooses_page_or_figures(run, export, tmp_path):
+    page, figures = tmp_path / "report.html", tmp_path / "report.json"
+    run("report", export, "-o", page, "--title", "Round <2>")
+    printed = run("report", export, "-o", figures, "--json").out
+    assert "<title>Round &lt;2&gt;</title>" in page.read_text("utf-8")
+    assert json.loads(figures.read_text("utf-8")) == json.loads(printed)
+
+
+def test_gold_adds_scores_and_changes_no_estimate(run, export, tmp_path):
+    gold = tmp_path / "gold.jsonl"
+    run("review", export, "--method", "mv", "--accept", "0", "--accepted", gold)
+    without = json.loads(run("report", export, "--json").out)
+    scored = json.loads(run("report", export, "--json", "--gold", gold).out)
+    assert scored["ratings"] == without["ratings"]
+    assert without["evaluation"] is None
+    assert scored["evaluation"]["strict"]["f1"] > 0.5
+    assert "On gold" in run("report", export, "--gold", gold).out
+
+
+def test_a_bad_output_is_refused_before_any_work(run, export, tmp_path):
+    copy = tmp_path / "export.json"
+    copy.write_bytes(export.read_bytes())
+    for output, message in ((tmp_path / "report.pdf", ".html or .json"), (copy, "replace input")):
+        (line,) = run("report", copy, "-o", output, code=1).err.splitlines()
+        assert message in line
+    assert copy.read_bytes() == export.read_bytes()
