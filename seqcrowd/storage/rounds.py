@@ -1,0 +1,124 @@
+"""The folder in which rounds of annotation keep their state.
+
+``state.zip`` is an archive that is only ever replaced whole. ``answers.jsonl`` is a journal of
+the answers that came one by one since then. The operating system holds ``lock``, so a killed
+process leaves none behind.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from seqcrowd.data.arrays import Array, Ragged
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.documents import Documents
+from seqcrowd.errors import InputError
+from seqcrowd.storage.archive import Archive, open_archive, write_archive
+from seqcrowd.storage.atomic import PathLike
+
+FILES = STATE_FILE, _JOURNAL, _LOCK = "state.zip", "answers.jsonl", "lock"
+_KIND, _VERSION = "round state", 1
+_ROWS = ("votes", "spans", "gaps", "skips")
+_LISTS = ("ids", "texts", "meta", "vocabulary")
+
+Entry = tuple[int, str, list[tuple[int, int, str]] | None]
+"""A document, an annotator, and their spans in tokens; None for a skip."""
+
+
+class RoundFolder:
+    """A state folder, locked against other processes until it is closed."""
+
+    def __init__(self, path: PathLike) -> None:
+        folder = Path(path)
+        if folder.exists() and not folder.is_dir():
+            raise InputError("This is a file", "Name a folder for the state", path=path)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.state, self.journal = folder / STATE_FILE, folder / _JOURNAL
+        self._lock = FileLock(folder / _LOCK, timeout=0, thread_local=False)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(
+                "Another process is using this state", "Wait until it has finished", path=path
+            ) from None
+
+    def close(self) -> None:
+        """Let others use the folder."""
+        self._lock.release()
+
+    def open(self) -> AbstractContextManager[Archive]:
+        """Open the state, which must exist."""
+        return open_archive(self.state, _KIND, _VERSION)
+
+    def save(self, content: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+        """Replace the state by one that includes all that the journal holds."""
+        self._check_open()
+        write_archive(self.state, _KIND, _VERSION, content, arrays)
+        self.journal.unlink(missing_ok=True)
+        for draft in self.state.parent.glob(f".{STATE_FILE}.*.part"):  # Of killed processes.
+            draft.unlink()
+
+    def note(self, entry: Entry) -> None:
+        """Add an answer to the journal; it is on disk when this returns."""
+        self._check_open()
+        with self.journal.open("a", encoding="utf-8") as file:
+            file.write(f"{json.dumps(entry)}\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def noted(self) -> list[Entry]:
+        """Return the journal. A last line that a kill cut short was never acknowledged."""
+        entries = []
+        for number, line in enumerate(self.journal.read_bytes().split(b"\n")[:-1], 1):
+            try:
+                entries.append(msgspec.convert(json.loads(line), Entry))
+            except (ValueError, msgspec.ValidationError) as error:
+                raise self.damaged_journal(str(error), number) from None
+        return entries
+
+    def damaged_journal(self, why: str, line: int | None = None) -> InputError:
+        """Return the error for a journal that cannot be used."""
+        return InputError(
+            f"This journal is damaged ({why})",
+            "Restore it from a copy, or delete it to have its answers asked for again",
+            path=self.journal,
+            line=line,
+        )
+
+    def _check_open(self) -> None:
+        if not self._lock.is_locked:
+            raise InputError("These rounds are closed", "Open them again", path=self.state.parent)
+
+
+def pack_corpus(corpus: Corpus) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return a corpus as the content and arrays of an archive."""
+    documents = corpus.documents
+    content = {name: list(getattr(documents, name)) for name in _LISTS}
+    names = {
+        "labels": corpus.labels,
+        "annotators": corpus.annotators,
+        "scopes": dict(corpus.scopes),
+    }
+    arrays = {"bounds": documents.bounds}
+    for name, rows in {"words": documents.words, **{n: getattr(corpus, n) for n in _ROWS}}.items():
+        arrays |= {name: rows.values, f"{name}.offsets": rows.offsets}
+    return msgspec.to_builtins(content | names, enc_hook=str), arrays
+
+
+def unpack_corpus(content: Mapping[str, Any], arrays: Mapping[str, Array]) -> Corpus:
+    """Undo `pack_corpus`."""
+    rows = {name: Ragged(arrays[name], arrays[f"{name}.offsets"]) for name in ("words", *_ROWS)}
+    lists = {name: content[name] for name in _LISTS}
+    return Corpus(
+        Documents(words=rows.pop("words"), bounds=arrays["bounds"], **lists),
+        tuple(content["labels"]),
+        tuple(content["annotators"]),
+        scopes={name: tuple(labels) for name, labels in content["scopes"].items()},
+        **rows,
+    )
