@@ -2,10 +2,12 @@
 
 import importlib
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain
 from typing import Any
 
 from seqcrowd import progress
+from seqcrowd.corpora.importing.pipeline import without_collection
 from seqcrowd.corpora.writers.formats import FORMATS, choose_format
 from seqcrowd.corpora.writers.losses import warn_of_lost_votes
 from seqcrowd.corpora.writers.options import WriteOptions
@@ -76,7 +78,10 @@ def write(
         data = shards = _shards(result, probabilities)
         if function == "write_tasks":
             data = chain.from_iterable(map(consensus_tasks, shards))
-    _call(format, function, data, path, options)
+    # Docs and the making of shards may leave cycles behind. Plain records leave none.
+    is_plain = format == "jsonl" and isinstance(result, Consensus | Corpus)
+    with without_collection() if is_plain else nullcontext():
+        _call(format, function, data, path, options)
 
 
 def write_tasks(

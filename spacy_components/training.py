@@ -12,7 +12,7 @@ from spacy.training import Example
 
 from seqcrowd.corpora.reading import read_result
 from seqcrowd.data.consensus import Consensus
-from seqcrowd.errors import InputError
+from seqcrowd.errors import InputError, warn
 from seqcrowd.sequence.methods import aggregate
 from seqcrowd.spacy_components.placement import check_confidence
 from seqcrowd.spacy_components.references import References
@@ -94,6 +94,11 @@ class CrowdCorpus(spacy.training.Corpus):
             return References.from_consensus(data, self.min_confidence)
         votes = data.reported()
         if len(votes.annotators) == 1:
+            if self.min_confidence:
+                warn(
+                    f"min_confidence has no effect on {self.path}, which holds one set of spans. "
+                    "Give the votes, or the consensus as JSONL."
+                )
             return References.from_gold(votes)
         consensus = aggregate(votes, self.method, **self.settings)
         return References.from_consensus(consensus, self.min_confidence, votes)

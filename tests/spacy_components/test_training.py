@@ -96,6 +96,11 @@ def test_gold_is_taken_as_it_is(nlp, export):
     assert example.get_aligned_ner() == ["B-ORG", "L-ORG"]
 
 
+def test_a_threshold_that_cannot_apply_draws_a_warning(nlp, export):
+    with pytest.warns(seqcrowd.SeqcrowdWarning, match="no effect"):
+        next(CrowdCorpus(export(BOTH), min_confidence=0.7)(nlp))
+
+
 def test_an_export_is_read_once_with_its_options(nlp, samples, tmp_path):
     path = tmp_path / "export.json"
     path.write_bytes((samples / "label_studio" / "export.json").read_bytes())
