@@ -137,10 +137,10 @@ def read_consensus(path: PathLike) -> Consensus:
 
 
 @without_collection()
-def read_result(path: PathLike, **settings: Any) -> Consensus | Imported:
+def read_result(source: Any, **settings: Any) -> Consensus | Imported:
     """Read a consensus file as a consensus, and anything else as votes."""
     chosen = Settings(**settings)
-    with files_of(path, chosen.encoding) as files:
+    with files_of(source, chosen.encoding) as files:
         first = next(json_rows(files[0]), None) if len(files) == 1 and is_json(files[0]) else None
         if first and is_consensus_row(first[1]) and not chosen.label_map:
             return read_consensus_rows(json_rows(files[0]))
