@@ -1,7 +1,8 @@
 """``seqcrowd next``: the next round of annotation."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,7 +34,7 @@ class _Returns(Inputs):
             help="The votes so far; with --state, whatever has come back.",
             show_default=False,
         ),
-    ] = field(default=None)  # type: ignore[assignment]
+    ] = None  # type: ignore[assignment]  # Typer's default for a list.
 
 
 @dataclass(kw_only=True)
@@ -131,6 +132,8 @@ def command(
         elif budget is not None:
             plan = rounds.next(budget, unit=unit, roster=names, capacity=capacity, deliver=write)
             _summarise(plan, tasks.place, numbered=memory.state is not None)
+            if earlier := len(rounds.out) - len(plan.assignments):
+                say(f"Still out from earlier rounds: {earlier:,}. See --resend and --release.")
         if as_json:
             history = [line._asdict() for line in rounds.history]
             print_json({"plan": plan and _figures(plan), "history": history})
@@ -152,12 +155,15 @@ def _take_in(rounds: "Rounds", inputs: Inputs, pools: list[Path], *, report: boo
 
 
 def _write(assignments: "list[Assignment]", rounds: "Rounds", tasks: TaskOutput) -> None:
+    from seqcrowd.corpora.writers.formats import choose_format
     from seqcrowd.corpora.writing import Task
 
     documents = rounds.corpus.documents
+    # A tool numbers its tasks. Without an id, two tasks for one document would come back as two.
+    needs_id = choose_format(tasks.output, tasks.to, "tasks") != "jsonl"
     tasks.write(
         Task(
-            a.id,
+            _text_id(a.text) if a.id is None and needs_id else a.id,
             a.text,
             fields={"annotator": a.annotator, "score": float(f"{a.score:.4g}"), "reason": a.reason},
             meta=documents.meta[a.document],
@@ -165,6 +171,10 @@ def _write(assignments: "list[Assignment]", rounds: "Rounds", tasks: TaskOutput)
         )
         for a in assignments
     )
+
+
+def _text_id(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
 
 def _figures(plan: "Plan") -> dict[str, Any]:

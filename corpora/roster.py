@@ -44,7 +44,10 @@ def read_roster(path: PathLike, *, encoding: str | None = None) -> dict[str, int
             raise table.error("This row names no annotator", "Add the name", row)
         if (name := as_text(cell)) in roster:
             raise table.error(f"{name!r} is on the roster twice", "Keep one of the rows", row)
-        roster[name] = capacity
+        if name.casefold() in ("total", "sum") and capacity == sum(filter(None, roster.values())):
+            warn(f"{path}: skipped the total on line {table.lines[row]}.")
+        else:
+            roster[name] = capacity
     return roster
 
 

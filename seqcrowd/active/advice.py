@@ -1,6 +1,5 @@
 """Whether the votes that a round asks for are likely to change anything."""
 
-
 from seqcrowd.active.batch import Batch
 from seqcrowd.active.doubt import Doubt
 from seqcrowd.active.situation import Situation

@@ -83,7 +83,7 @@ def confusions(corpus: Corpus, consensus: Consensus, names: Sequence[str]) -> Fl
     # The last row stays empty, for the names that have not voted.
     counts = np.zeros((len(corpus.annotators) + 1, n_tags, n_tags))
     marks, (open_token, open_by) = marks_of(corpus), uncovered(corpus)
-    np.add.at(counts, (marks.annotator, slice(None), marks.given), truth[marks.token])
+    np.add.at(counts.transpose(0, 2, 1), (marks.annotator, marks.given), truth[marks.token])
 
     # All else that an annotator read, they called O.
     read = np.zeros(counts.shape[:2])

@@ -1,13 +1,20 @@
 """Plan a round from what the ledger holds."""
 
+import copy
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from seqcrowd.active.advice import count_futile
-from seqcrowd.active.batch import Batch
+from seqcrowd.active.batch import Batch, check_budget
 from seqcrowd.active.ledger import ANYONE, Assignment, Ledger, Round
+from seqcrowd.active.roster import Names, as_capacity, as_roster
+from seqcrowd.active.selection import select
 from seqcrowd.active.situation import Situation
+from seqcrowd.active.strategy import Strategy
 from seqcrowd.data.consensus import Consensus
-from seqcrowd.errors import warn
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.errors import InputError, warn
+from seqcrowd.sequence.base import SpanModel
 
 
 class Plan(NamedTuple):
@@ -36,7 +43,57 @@ class Plan(NamedTuple):
     resumed: bool = False
 
 
-def situation_of(ledger: Ledger, consensus: Consensus | None, capacity: int | None) -> Situation:
+@dataclass(frozen=True)
+class Planner:
+    """The settings by which rounds are chosen; `Rounds` describes them."""
+
+    model: SpanModel
+    strategy: Strategy
+    known: Corpus | None
+    overlap: int
+    random_state: int
+
+    def fit(self, corpus: Corpus, last: SpanModel | None = None) -> tuple[SpanModel, Consensus]:
+        """Fit a copy of the model, starting from the `last` one if the same method fitted that."""
+        model = copy.deepcopy(self.model)
+        start = last if _kind(last) == _kind(model) else None
+        return model, model.fit_predict(corpus, known=self.known, start=start)
+
+    def plan(
+        self, ledger: Ledger, budget: int, unit: str, roster: Names | None, capacity: int | None
+    ) -> tuple[Ledger, Round]:
+        """Return a ledger with the new fit and roster, and a round that it does not yet hold."""
+        check_budget(budget, unit)
+        if not len(ledger.corpus):
+            raise InputError("There are no documents", "Give votes, or a pool of texts")
+        ledger = replace(ledger, roster=ledger.roster if roster is None else as_roster(roster))
+        consensus = None
+        if budget and len(ledger.corpus.spans.values):
+            ledger.model, consensus = self.fit(ledger.corpus, ledger.model)
+        situation = _situation(ledger, consensus, as_capacity(capacity))
+        seed = self.random_state, len(ledger.rounds), ledger.corpus.n_votes
+        batch = select(situation, self.strategy, budget, unit=unit, overlap=self.overlap, seed=seed)
+        round = _round(batch, situation)
+        _warn_of_shortfall(batch, budget, unit)
+        if round.picks and not round.worthwhile:
+            warn(
+                f"Further labelling is unlikely to pay: {round.futile:,} of {len(round.picks):,} "
+                "assignments should change nothing."
+            )
+        return ledger, round
+
+
+def plan_of(ledger: Ledger, round: Round, number: int) -> Plan:
+    """Return a round as the user gets it."""
+    assignments, tokens = ledger.assignments(round), ledger.tokens(round)
+    return Plan(number, assignments, tokens, round.futile, round.worthwhile)
+
+
+def _kind(model: SpanModel | None) -> tuple[object, ...]:
+    return type(model), getattr(model, "annotator_model", None), getattr(model, "layers", None)
+
+
+def _situation(ledger: Ledger, consensus: Consensus | None, capacity: int | None) -> Situation:
     """Return what a strategy is told. `capacity` is that of annotators without their own."""
     roster = ledger.roster or dict.fromkeys(ledger.corpus.annotators or [ANYONE])
     return Situation(
@@ -48,7 +105,7 @@ def situation_of(ledger: Ledger, consensus: Consensus | None, capacity: int | No
     )
 
 
-def round_of(batch: Batch, situation: Situation) -> Round:
+def _round(batch: Batch, situation: Situation) -> Round:
     """Return a filled batch as the ledger keeps it."""
     names, corpus, consensus = list(situation.roster), situation.corpus, situation.consensus
     return Round(
@@ -60,14 +117,7 @@ def round_of(batch: Batch, situation: Situation) -> Round:
     )
 
 
-def plan_of(ledger: Ledger, round: Round, number: int) -> Plan:
-    """Return a round as the user gets it."""
-    return Plan(
-        number, ledger.assignments(round), ledger.tokens(round), round.futile, round.worthwhile
-    )
-
-
-def warn_of_shortfall(batch: Batch, budget: int, unit: str) -> None:
+def _warn_of_shortfall(batch: Batch, budget: int, unit: str) -> None:
     """Say why the budget could not be spent, unless all that is left is small change."""
     if not batch.left or (batch.picks and batch.assignable.any()):
         return

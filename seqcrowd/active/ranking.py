@@ -27,6 +27,7 @@ class Ranking(Strategy):
         """Return a number for each document; the highest is labelled first."""
 
     def fill(self, batch: Batch, situation: Situation, rng: np.random.Generator) -> None:
+        scores: Floats
         if situation.consensus is None:
             scores, reason = np.zeros(len(situation.corpus)), Random.reason
         else:

@@ -1,23 +1,21 @@
 """Rounds of annotation, with memory."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
 from seqcrowd import progress
 from seqcrowd.active.asking import Annotate, ask, with_entries
-from seqcrowd.active.batch import check_budget
 from seqcrowd.active.intake import Intake, merge
-from seqcrowd.active.ledger import Assignment, Ledger, Round, RoundSummary
+from seqcrowd.active.ledger import Assignment, Ledger, RoundSummary
 from seqcrowd.active.newcomers import OVERLAP
-from seqcrowd.active.planning import Plan, plan_of, round_of, situation_of, warn_of_shortfall
-from seqcrowd.active.roster import Names, as_capacity, as_roster
-from seqcrowd.active.selection import as_strategy, select
+from seqcrowd.active.planning import Plan, Planner, plan_of
+from seqcrowd.active.roster import Names
+from seqcrowd.active.selection import as_strategy
 from seqcrowd.active.strategy import Strategy
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.errors import InputError, warn
+from seqcrowd.errors import InputError
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.methods import make_model
 from seqcrowd.storage.atomic import PathLike
@@ -52,9 +50,8 @@ class Rounds:
         overlap: int = OVERLAP,
         random_state: int = 0,
     ) -> None:
-        self._model = make_model(method) if isinstance(method, str) else method
-        self._strategy, self._known = as_strategy(strategy), known
-        self._overlap, self._random_state = overlap, random_state
+        model = make_model(method) if isinstance(method, str) else method
+        self._planner = Planner(model, as_strategy(strategy), known, overlap, random_state)
         self._ledger = Ledger()
         self._folder = None if state is None else RoundFolder(state)
         try:
@@ -91,7 +88,7 @@ class Rounds:
 
     def consensus(self) -> Consensus:
         """Aggregate the votes so far, on the documents that have any."""
-        consensus = copy.deepcopy(self._model).fit_predict(self.corpus, known=self._known)
+        _, consensus = self._planner.fit(self.corpus)
         return consensus.take(self.corpus.votes.lengths.nonzero()[0])
 
     def take_in(self, export: Corpus) -> Intake:
@@ -138,7 +135,7 @@ class Rounds:
             delivers the same round again in place of a new one.
         """
         if (plan := self._undelivered()) is None:
-            ledger, round = self._plan(budget, unit, roster, capacity)
+            ledger, round = self._planner.plan(self._ledger, budget, unit, roster, capacity)
             plan = plan_of(ledger, round, len(ledger.rounds) + 1)
             if plan.assignments:
                 round.delivered = deliver is None
@@ -179,45 +176,12 @@ class Rounds:
             raise InputError("Nobody has voted yet", "Give a roster")
         self._collect(annotate)
         for _ in range(rounds):
-            ledger, round = self._plan(budget, unit, roster, capacity)
+            ledger, round = self._planner.plan(self._ledger, budget, unit, roster, capacity)
             if not round.picks or (stop_early and not round.worthwhile):
                 break
             self._commit(replace(ledger, rounds=[*ledger.rounds, round]))
             self._collect(annotate)
         return self.history
-
-    def _plan(
-        self, budget: int, unit: str, roster: Names | None, capacity: int | None
-    ) -> tuple[Ledger, Round]:
-        """Return the ledger with a new fit and roster, and a round that it does not yet hold."""
-        check_budget(budget, unit)
-        ledger, corpus = replace(self._ledger), self.corpus
-        if not len(corpus):
-            raise InputError("There are no documents", "Give votes, or a pool of texts")
-        if roster is not None:
-            ledger.roster = as_roster(roster)
-        consensus = None
-        if budget and len(corpus.spans.values):
-            ledger.model = model = copy.deepcopy(self._model)
-            consensus = model.fit_predict(corpus, known=self._known, start=self._start())
-        situation = situation_of(ledger, consensus, as_capacity(capacity))
-        seed = self._random_state, len(ledger.rounds), corpus.n_votes
-        batch = select(
-            situation, self._strategy, budget, unit=unit, overlap=self._overlap, seed=seed
-        )
-        round = round_of(batch, situation)
-        warn_of_shortfall(batch, budget, unit)
-        if round.picks and not round.worthwhile:
-            warn(
-                f"Further labelling is unlikely to pay: {round.futile:,} of {len(round.picks):,} "
-                "assignments should change nothing."
-            )
-        return ledger, round
-
-    def _start(self) -> SpanModel | None:
-        """Return the last model, if the same method fitted it."""
-        last = self._ledger.model
-        return last if last and _recipe(last) == _recipe(self._model) else None
 
     def _undelivered(self) -> Plan | None:
         """Return the last round if, for all that is known, nobody has received it."""
@@ -260,8 +224,3 @@ class Rounds:
         if self._folder is not None:
             self._folder.save(*ledger.to_stored())
         self._ledger = ledger
-
-
-def _recipe(model: SpanModel) -> tuple[object, ...]:
-    """Return what two models must share for one to start from the other."""
-    return type(model), getattr(model, "annotator_model", None), getattr(model, "layers", None)

@@ -5,6 +5,8 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from seqcrowd.simulation.curves import CurvePoint
 from seqcrowd.storage.atomic import PathLike, atomic_file
 
@@ -26,8 +28,8 @@ def plot_curves(points: Sequence[CurvePoint], path: PathLike, *, unit: str = "to
     several = len({point.method for point in points}) > 1
     panels: dict[str, dict[str, list[CurvePoint]]] = {}
     for point in points:
-        panel, curve = (point.strategy, point.method) if several else (point.method, point.strategy)
-        panels.setdefault(panel, {}).setdefault(curve, []).append(point)
+        panel, name = (point.strategy, point.method) if several else (point.method, point.strategy)
+        panels.setdefault(panel, {}).setdefault(name, []).append(point)
 
     figure = Figure(figsize=(2 + 4.5 * len(panels), 4.5), layout="constrained")
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
@@ -55,6 +57,5 @@ def _draw(
     f1 = [100 * point.f1 for point in curve]
     axes.plot(paid, f1, color=colour, marker=marker, markersize=4, label=name)
     if curve[0].repeats > 1:
-        low, high = zip(*((point.f1_low, point.f1_high) for point in curve), strict=True)
-        bounds = ([100 * bound for bound in side] for side in (low, high))
-        axes.fill_between(paid, *bounds, color=colour, alpha=0.2, linewidth=0)
+        low, high = 100 * np.array([(point.f1_low, point.f1_high) for point in curve]).T
+        axes.fill_between(paid, low, high, color=colour, alpha=0.2, linewidth=0)

@@ -157,7 +157,8 @@ def _true_spans(
         [positions((own.mistakes.get(x, "") for x in gold.labels), gold.labels) for own in habits]
     )[who, label]
     label = np.where(happens("confuse", hardness), np.where(usual >= 0, usual, other), label)
-    return np.column_stack([vote, start, end, label])[happens("miss", hardness) == 0]
+    noticed = np.flatnonzero(happens("miss", hardness) == 0)
+    return np.column_stack([vote, start, end, label])[noticed]
 
 
 def _false_spans(

@@ -81,7 +81,17 @@ def mean_curve(
             error = np.std([step.f1 for step in steps], ddof=1) / np.sqrt(n)
             margin = float(stdtrit(n - 1, 0.975) * error)
             low, high = max(mean.f1 - margin, 0.0), min(mean.f1 + margin, 1.0)
-        cost = (mean.votes, mean.tokens, mean.votes / whole.votes, mean.tokens / whole.tokens)
-        scores = (mean.precision, mean.recall, mean.f1, low, high, whole.f1)
-        points.append(CurvePoint(method, strategy, number, n, *cost, *scores))
+        point = CurvePoint(
+            method=method,
+            strategy=strategy,
+            round=number,
+            repeats=n,
+            vote_share=mean.votes / whole.votes,
+            token_share=mean.tokens / whole.tokens,
+            f1_low=low,
+            f1_high=high,
+            f1_all_votes=whole.f1,
+            **mean._asdict(),
+        )
+        points.append(point)
     return points

@@ -16,7 +16,7 @@ def invent_news(n_documents: int, *, random_state: int = 0) -> Corpus:
     rng = np.random.default_rng(random_state)
 
     def pick(options: Sequence[str]) -> str:
-        return options[rng.integers(len(options))]
+        return options[int(rng.integers(len(options)))]
 
     def expand(pattern: str) -> list[str]:
         return [

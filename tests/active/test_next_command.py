@@ -53,14 +53,15 @@ def files(tmp_path, monkeypatch, gold, begun):
 
 
 @pytest.fixture
-def label_studio(tmp_path, annotate):
+def label_studio(tmp_path, annotate, gold):
     """Annotate some of a file's tasks in a new project, which numbers them from one."""
+    ids = dict(zip(gold.documents.texts, gold.documents.ids, strict=True))
 
     def export(source, target, part=slice(None), skip=()):
         exported = []
         for number, task in enumerate(json.loads((tmp_path / source).read_text())[part], 1):
             data, name = task["data"], task["data"]["seqcrowd_annotator"]
-            spans = annotate(SimpleNamespace(id=data["seqcrowd_id"], annotator=name))
+            spans = annotate(SimpleNamespace(id=ids[data["text"]], annotator=name))
             place = {"type": "labels", "from_name": "label", "to_name": "text"}
             result = [
                 {**place, "value": {"start": start, "end": end, "labels": [label]}}
@@ -103,6 +104,18 @@ def test_three_rounds_through_label_studio_with_a_kill(run, tmp_path, label_stud
     assert len({pair for pairs in rounds for pair in pairs}) == 120
     assert all(Counter(name for _, name in pairs)["sharp"] <= 15 for pairs in rounds)
     assert {path.name for path in (tmp_path / "state").iterdir()} <= {"lock", "state.zip"}
+
+
+def test_texts_without_ids_come_back_as_the_same_documents(run, tmp_path, gold, label_studio):
+    (tmp_path / "pool.txt").write_text("\n".join(gold.documents.texts[:10]))
+    options = "--pool pool.txt --roster roster.csv --method mv --to label-studio"
+    run("next", *options.split(), "--state", "state", "--budget", 24, "-o", "first.json")
+    label_studio("first.json", "export.json")
+    outcome = run("next", "export.json", "--state", "state")
+    assert "24 votes on 10 of 10 documents; 0 assignments out" in outcome.err
+    run("next", "export.json", *options.split(), "--budget", 24, "-o", "second.json")
+    pairs = assigned(tmp_path / "first.json") + assigned(tmp_path / "second.json")
+    assert len(set(pairs)) == len(pairs) == 30
 
 
 def test_assignments_go_to_standard_output(run):

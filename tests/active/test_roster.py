@@ -31,6 +31,11 @@ def test_a_plain_list_of_names(read):
     assert read("a\nb c\n") == read("annotator\na\nb c\n") == {"a": None, "b c": None}
 
 
+def test_a_total_is_nobody(read):
+    with pytest.warns(SeqcrowdWarning, match="total on line 4"):
+        assert read("annotator,capacity\na,3\nb,4\nTotal,7\n") == {"a": 3, "b": 4}
+
+
 def test_a_column_that_may_be_the_capacity_is_not_ignored_in_silence(read):
     with pytest.warns(SeqcrowdWarning, match="no column is named capacity"):
         assert read("annotator,hours\na,3\n") == {"a": None}
