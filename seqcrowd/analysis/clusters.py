@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqcrowd import progress
 from seqcrowd.data.arrays import Floats, positions
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import count_tags, tag_names
@@ -65,8 +66,10 @@ def _confusions(model: SpanModel, names: list[str], tags: list[str]) -> Floats:
     kept = positions(tags, tag_names(model.labels_))
     step = max(_CELLS_AT_ONCE // count_tags(model.labels_) ** 3, 1)
     parts = []
-    for start in range(0, len(names), step):
-        whole = model.confusion(names[start : start + step])
-        previous = kept if whole.shape[1] > 1 else [0]
-        parts.append(whole[:, previous][:, :, kept][..., kept])
+    with progress.task("Grouping annotators", len(names)) as advance:
+        for start in range(0, len(names), step):
+            whole = model.confusion(names[start : start + step])
+            previous = kept if whole.shape[1] > 1 else [0]
+            parts.append(whole[:, previous][:, :, kept][..., kept])
+            advance(len(whole))
     return np.concatenate(parts)

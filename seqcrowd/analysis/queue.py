@@ -99,7 +99,8 @@ def is_sure(consensus: Consensus, corpus: Corpus | None, accept: float | None = 
 
 def _has_only_newcomers(corpus: Corpus) -> Bools:
     voters = corpus.votes.values
-    return corpus.votes.where(np.bincount(voters)[voters] >= _TRACK_RECORD).lengths == 0
+    veterans = corpus.votes.where(np.bincount(voters)[voters] >= _TRACK_RECORD)
+    return ~veterans.lengths.astype(bool)
 
 
 def expected_mistakes(consensus: Consensus) -> Floats:

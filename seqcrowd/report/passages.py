@@ -133,7 +133,11 @@ def _stretches(marks: Iterable[Mark]) -> Iterator[tuple[int, int]]:
 
 def _dissent(votes: Sequence[Reading], start: int, end: int) -> int:
     """Count the readings of a stretch beyond the first."""
-    return len({tuple(x for x in vote.spans if start <= x.start < end) for vote in votes}) - 1
+    readings = {
+        tuple(vote.spans[bisect_left(vote.spans, (start,)) : bisect_left(vote.spans, (end,))])
+        for vote in votes
+    }
+    return len(readings) - 1
 
 
 def _widen(text: str, start: int, end: int, floor: int, ceiling: int) -> tuple[int, int]:
