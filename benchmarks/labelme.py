@@ -45,6 +45,8 @@ def row(method: str, labels: pd.DataFrame, scored: str) -> list[object]:
 
     def fit(precision: float | None, seed: int = 0) -> Any:
         model = make_learner(method)
+        if "n_init" in model.get_params():
+            model.set_params(n_init=1)  # So that the seeds show how much the start matters.
         return model.set_params(predictor=NewtonLogistic(precision), random_state=seed).fit(
             X, labels
         )

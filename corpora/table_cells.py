@@ -20,6 +20,9 @@ _NAMES: dict[str, tuple[str, ...]] = {
               "judgment", "judgement", "vote", "choice", "grade", "score", "value"),
 }  # fmt: skip
 _NAMES["answer"] = ("gold", "goldlabel", "truelabel", "truth", *_NAMES["label"])
+NOTES = {"", "comment", "comments", "note", "notes", "remark", "remarks", "url"}
+"""Names of columns that hold neither labels nor features."""
+
 _NO_NUMBER = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _POINT = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?(e[-+]?\d+)?", re.I)
 _COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+|(?=,\d))(,\d*)?(e[-+]?\d+)?", re.I)

@@ -3,13 +3,20 @@
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from seqcrowd.corpora.table_cells import as_text, find_column, listed, match_columns, read_numbers
+from seqcrowd.corpora.table_cells import (
+    NOTES,
+    as_text,
+    find_column,
+    listed,
+    match_columns,
+    read_numbers,
+)
 from seqcrowd.corpora.table_reading import Table, read_table
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import InputError, warn
@@ -83,7 +90,7 @@ def read_features(
     ids = _id_column(table, task, names or ())
     if names is None:
         others = [i for i in range(len(table.names)) if i != ids]
-        aside = [i for i in others if table.names[i].casefold() in {*_ANSWERS, ""}]
+        aside = [i for i in others if table.names[i].casefold() in _ANSWERS | NOTES]
         if aside:
             warn(f"{table.path}: not taken as features: {listed(table.names[i] for i in aside)}.")
         names = [table.names[i] for i in others if i not in aside]
@@ -123,7 +130,7 @@ def _lacks_header(table: Table) -> bool:
     """Whether the first row is numbers, other than the 0, 1, ... by which pandas names columns."""
     names = [name for name in table.names if name]
     try:
-        read_numbers(table, names, [0] * len(names))
+        read_numbers(replace(table, lines=[1]), names, [0] * len(names))
     except InputError:
         return False
     return len(names) < 2 or names != [str(i) for i in range(len(names))]

@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from seqcrowd.corpora.table_cells import (
+    NOTES,
     as_text,
     find_column,
     listed,
@@ -16,6 +17,8 @@ from seqcrowd.corpora.table_reading import Table, read_table
 from seqcrowd.corpora.table_spellings import spell_classes, spell_grades, spelt_as
 from seqcrowd.errors import InputError, check_choice, warn
 from seqcrowd.storage.atomic import PathLike
+
+_SUMMARIES = {"total", "grand total", "sum", "mean", "average", "majority", "consensus"}
 
 
 class ItemLabels(NamedTuple):
@@ -108,6 +111,9 @@ class LabelReader:
     def _read_wide(self, table: Table, task: int | None) -> ItemLabels:
         if task is None and not table.names[0]:  # An index, as pandas and R write it.
             task = 0
+        if task is not None and str(table.columns[task][-1]).casefold() in _SUMMARIES:
+            warn(f"{table.path}: left out the last row, {table.columns[task][-1]!r}.")
+            table = table.without_last_row()
         tasks = self._wide_tasks(table, task)
         columns = [i for i, name in enumerate(table.names) if i != task and name not in self.ignore]
         if aside := [i for i in columns if _is_about_task(table.names[i])]:
@@ -117,7 +123,7 @@ class LabelReader:
             (entry for i in columns if i not in aside for entry in read(table, i)),
             key=itemgetter(0),
         )
-        rows, workers, labels = ([entry[part] for entry in given] for part in range(3))
+        rows, workers, labels = (list(map(itemgetter(part), given)) for part in range(3))
         if empty := len(tasks) - len(set(rows)):
             warn(f"{table.path}: left out {empty:,} of {len(tasks):,} rows, which have no label.")
         if self.kind == "class" and "NA" in labels and "NA" not in self.missing:
@@ -193,8 +199,8 @@ def _lacking(table: Table, role: str) -> InputError:
 
 def _is_about_task(name: str) -> bool:
     """Whether a column of a wide table describes the task, as its text or its gold label does."""
-    notes = ("", "gold", "truth", "comment", "comments", "note", "notes", "url", "date")
-    return name.casefold() in notes or bool(match_columns([name], "task"))
+    others = NOTES | _SUMMARIES | {"gold", "truth", "date"}
+    return name.casefold() in others or bool(match_columns([name], "task"))
 
 
 def _workers_labels(table: Table, column: int) -> list[tuple[int, str, Any]]:

@@ -7,7 +7,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,12 @@ class Table:
     lines: Sequence[int]
     delimiter: str | None = None
 
+    def without_last_row(self) -> "Table":
+        """Return the table less its last row."""
+        return replace(
+            self, columns=[column[:-1] for column in self.columns], lines=self.lines[:-1]
+        )
+
     def error(self, cause: str, remedy: str, row: int | None = None) -> InputError:
         """Return an error that points at the file, or at one of its rows."""
         line = None if row is None else self.lines[row]
@@ -76,7 +82,7 @@ def read_table(
     text = decode(data, name, encoding)
     if "\0" in text:
         raise InputError("This is not a text file", "If it is UTF-16, use --encoding", path=name)
-    if re.match(r"\s*(\[\s*)?\{", text):
+    if name.lower().endswith((".json", ".jsonl")) or re.match(r"\s*(\[\s*)?\{", text):
         return _read_json(text, name)
     delimiter = _delimiter(text, name)
     rows = list(_rows(text, delimiter, name))
@@ -96,8 +102,8 @@ def _rows(text: str, delimiter: str, path: str) -> Iterator[Row]:
         next(reader)
     line = reader.line_num + 1
     try:
-        for cells in reader:
-            if any(cells := [cell.strip() or None for cell in cells]):
+        for row in reader:
+            if any(cells := [cell.strip() or None for cell in row]):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

@@ -19,7 +19,8 @@ from seqcrowd.errors import InputError
 from seqcrowd.items.em import Rounds
 from seqcrowd.items.labels import Labels
 
-_LEAST_VARIANCE = 1e-12
+_LEAST_NOISE = 1e-6  # Where workers agree exactly, their noise would fall for ever.
+_LEAST_SPREAD = 1e-12
 _USUAL_SPREAD = 0.1  # Of biases and scales, in the one imagined worker that their prior adds.
 
 MeanPrior = Callable[[Floats, Floats], tuple[Floats | float, float]]
@@ -155,7 +156,7 @@ class GaussianWorkers:
             workers = workers._replace(bias=bias)
         squares = labels.per_worker(_squared_errors(numbers, workers, truth))
         noise = (squares + self.strength * workers.usual_noise) / (n + self.strength)
-        noise = np.maximum(noise, _LEAST_VARIANCE)
+        noise = np.maximum(noise, _LEAST_NOISE)
         return workers._replace(noise=noise, usual_noise=1 / float(np.mean(1 / noise)))
 
     def cost(self, workers: Workers) -> float:
@@ -171,7 +172,7 @@ def rounds(
 
     If `exact`, the truth is taken to be just what `mean_prior` expects.
     """
-    workers, spread = model.start(len(numbers.labels.workers)), _LEAST_VARIANCE if exact else 1.0
+    workers, spread = model.start(len(numbers.labels.workers)), _LEAST_SPREAD if exact else 1.0
     seen = numbers.labels.seen
     while True:
         crowd, fit = _pool(numbers, workers)
@@ -184,7 +185,7 @@ def rounds(
         workers = model.learn(numbers, posterior, workers)
         if not exact:
             scatter = ((trust * gap) ** 2 + posterior.variance)[seen].mean()
-            spread = max(float(scatter), _LEAST_VARIANCE)
+            spread = max(float(scatter), _LEAST_SPREAD)
 
 
 def common_mean(estimates: Floats, weights: Floats) -> tuple[float, float]:

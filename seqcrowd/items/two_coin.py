@@ -106,7 +106,7 @@ def _per_worker(prior: CoinPrior, workers: pd.Index) -> Floats:
 
 
 def _pseudo_counts(prior: Beta) -> Floats:
-    counts = np.asarray(prior, float) - 1
+    counts: Floats = np.asarray(prior, float) - 1
     if counts.shape != (2,) or not (np.isfinite(counts) & (counts >= 0)).all():
         raise InputError(f"A Beta prior is {prior!r}", "Give two numbers of at least 1")
     return counts

@@ -72,7 +72,7 @@ class Votes:
 
     def one_hot(self, classes: Ints) -> Floats:
         """Return distributions that are certain of the given classes."""
-        return (classes[:, None] == np.arange(self.cells.n_classes)).astype(float)
+        return np.asarray(classes[:, None] == np.arange(self.cells.n_classes), float)
 
     def fixed(self, posterior: Floats) -> Floats:
         """Put the known answers into `posterior`, and return it."""

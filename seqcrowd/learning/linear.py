@@ -69,12 +69,13 @@ class _NewtonModel(BaseEstimator, ABC):  # type: ignore[misc]
         self, X: Any, targets: Floats, weights: Floats, precision: float, start: Floats
     ) -> Floats:
         """Take Newton steps, found by conjugate gradients so that the Hessian is never stored."""
-        total, curvature = weights.sum() or 1.0, {}
+        total = weights.sum() or 1.0
+        curvature: dict[str, Any] = {}
 
         def pull_back(by_scores: Floats, solution: Floats) -> Floats:
             by_intercept = by_scores.sum(axis=0)
             by_coef = (X.T @ by_scores - np.outer(self._mean, by_intercept)) / self._scale
-            return np.vstack([by_coef + precision * solution[:-1], by_intercept]).ravel() / total
+            return np.append((by_coef + precision * solution[:-1]) / total, by_intercept / total)
 
         def objective(flat: Floats) -> tuple[float, Floats]:
             solution = flat.reshape(start.shape)
@@ -183,7 +184,8 @@ class NewtonLogistic(ClassifierMixin, _NewtonModel):  # type: ignore[misc]
         proba = np.exp(free)
 
         def hessian(change: Floats) -> Floats:
-            return weights * proba * (change - np.einsum("ik,ik->i", proba, change)[:, None])
+            mean: Floats = np.einsum("ik,ik->i", proba, change)
+            return weights * proba * (change - mean[:, None])
 
         return loss, weights * (proba - targets), hessian
 

@@ -51,7 +51,9 @@ def profiles_of(votes: Votes) -> Floats:
 
 def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Rounds[Mixture]:
     """Run EM from the vote shares, and from first counts by cell, group and true class."""
-    cells, profiles, n_labels = votes.cells, profiles_of(votes), votes.matrix.sum(axis=1)
+    cells, n_labels = votes.cells, votes.matrix.sum(axis=1)
+    # Annotators with few labels have few distinct profiles, and the gate sees each once.
+    profiles, profile = np.unique(profiles_of(votes), axis=0, return_inverse=True)
     unlabelled = np.flatnonzero((n_labels == 0) & (votes.known >= 0))
     n_labels[unlabelled] = 1  # A known answer counts as one label that cannot be wrong.
     usual = n_labels[n_labels > 0].mean()
@@ -60,13 +62,13 @@ def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Round
     while True:
         by_label = sum_rows(by_cell.reshape(len(cells), -1), cells.given, cells.n_classes)
         confusion = dirichlet_mean(_SMOOTHING, by_label.T.reshape(*by_cell.shape[1:], -1))
-        by_annotator = sum_rows(by_cell.sum(axis=2), cells.annotator, cells.n_annotators)
-        gate = gate.learn(profiles, by_annotator)
+        by_profile = sum_rows(by_cell.sum(axis=2), profile[cells.annotator], len(profiles))
+        gate = gate.learn(profiles, by_profile)
         logs, penalty = trainer.classify(truth * (n_labels / usual)[:, None])
         predicted = np.maximum(np.exp(logs), _TINY) * allowed
-        counts, fit = _expect(votes, gate.probabilities(profiles), confusion, predicted)
+        counts, fit = _expect(votes, gate.probabilities(profiles)[profile], confusion, predicted)
         fit += logs[unlabelled, votes.known[unlabelled]].sum()
-        by_task = np.where(counts.by_task.any(axis=1)[:, None], counts.by_task, predicted)
+        by_task = np.where(counts.by_task.any(axis=1, keepdims=True), counts.by_task, predicted)
         truth, by_cell = dirichlet_mean(0.0, by_task), counts.by_cell
         objective = fit - usual * penalty + _SMOOTHING * np.log(confusion).sum()
         yield Mixture(confusion, gate, trainer, truth, fit), objective

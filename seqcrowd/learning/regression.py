@@ -33,7 +33,7 @@ class CrowdRegressor(RegressorMixin, CrowdEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Return the expected value."""
         features = self._features(X)
-        return self.offset_ + self.factor_ * np.asarray(self.predictor_.predict(features), float)
+        return np.asarray(self.offset_ + self.factor_ * self.predictor_.predict(features), float)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of the predictions on the labels, which may be gold or a crowd's."""

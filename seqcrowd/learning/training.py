@@ -32,9 +32,8 @@ class Trainer:
         predictor = clone(predictor)
         unseeded = [n for n, v in predictor.get_params().items() if _is_seed(n) and v is None]
         predictor.set_params(**dict.fromkeys(unseeded, seed))
-        piped = isinstance(predictor, Pipeline)
-        self._steps = predictor.steps[:-1] if piped else []
-        self._name, self._last = predictor.steps[-1] if piped else ("", predictor)
+        steps: list[Any] = predictor.steps if isinstance(predictor, Pipeline) else [("", predictor)]
+        *self._steps, (self._name, self._last) = steps
         if not has_fit_parameter(self._last, "sample_weight"):
             raise InputError(
                 f"{type(self._last).__name__} takes no sample weights", "Use a predictor that does"

@@ -53,7 +53,7 @@ class TwoStageClassifier(CrowdClassifier):
         self._record_classes(labels)
         self.aggregator_ = aggregator.unfitted().fit(labels)
         votes, seen = Votes.of(labels), labels.seen[:, None]
-        truth = self.aggregator_.probas_[labels.values].to_numpy()
+        truth = self.aggregator_.probas_.reindex(columns=labels.values).to_numpy()
         if not self.soft:
             truth = votes.one_hot(truth.argmax(axis=1))
         trainer = self._trainer(X, rng, stepwise=False)
