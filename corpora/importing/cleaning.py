@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from seqcrowd.corpora.importing import limits
 from seqcrowd.corpora.importing.context import Context
@@ -13,6 +14,8 @@ from seqcrowd.corpora.importing.tagging import read_tags
 from seqcrowd.corpora.writers.keys import ID_KEY, PREFIX
 from seqcrowd.data.alignment import Labelled, complement, squeeze
 from seqcrowd.errors import InputError, warn
+
+_LABEL = itemgetter(2)
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Cleaner:
         self.n_votes = 0
         self._aliases = {str(name): alias for name, alias in settings.aliases.items()}
         self._label_map = {str(label): new for label, new in settings.label_map.items()}
+        self._known: set[str] = set()
         self._names: dict[str, str | None] = {}
         self._pseudo = {"INITIAL_CAS"} if context.purpose == "answers" else {"INITIAL_CAS", CURATOR}
         self._habits: dict[str, _Habits] = {}
@@ -178,7 +182,7 @@ class Cleaner:
         return [(parts[0][0], parts[-1][1])]
 
     def _read_labels(self, answer: Answer) -> None:
-        if not self._label_map and all(span[2] in self.labels for span in answer.spans):
+        if not self._label_map and self._known.issuperset(map(_LABEL, answer.spans)):
             return
         spans: list[Labelled] = []
         strays = []
@@ -192,6 +196,7 @@ class Cleaner:
                 strays.append(len(spans))
             spans.append((start, end, label))
             self.labels.setdefault(label, answer.place)
+            self._known.add(label)
             if len(self.labels) > limits.MAX_LABELS:
                 raise answer.place.error(
                     f"There are more labels than the limit of {limits.MAX_LABELS:,}",

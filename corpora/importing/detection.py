@@ -13,7 +13,7 @@ from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.errors import InputError, check_choice
 
-_ROWS_SEEN = 20
+_ROWS_SEEN = 200
 _COMPANIONS = re.compile(
     r"(dataset_dict|dataset_info|state|label_names|exportedproject.*)\.json"
     r"|tokens\.csv|cache-.*\.arrow|.*\.(conf|manifest)"
@@ -40,8 +40,9 @@ def _is_our_vote(row: Row) -> bool:
 
 def _is_doccano(row: Row) -> bool:
     lists = any(isinstance(row.get(key), list) for key in ("label", "labels", "entities"))
+    is_old = "annotation_approver" in row or _holds(row, "annotations", "start_offset")
     has_text = isinstance(row.get("text", row.get("data")), str)
-    return has_text and (lists or _holds(row, "annotations", "start_offset"))
+    return has_text and (lists or is_old)
 
 
 def _is_huggingface(row: Row) -> bool:

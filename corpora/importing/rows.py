@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -162,6 +162,6 @@ def typed(value: Any, kind: type[T]) -> T:
     return msgspec.convert(value, kind, strict=False)
 
 
-def others(row: Row, known: Iterable[str]) -> Row:
+def others(row: Row, known: Container[str]) -> Row:
     """Return the fields of a row that are not among the `known`."""
     return {key: value for key, value in row.items() if key not in known}

@@ -13,6 +13,7 @@ from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
 from seqcrowd.errors import InputError
 
 _VOTE = frozenset({"annotator", "tags", "spans", "covers", "skipped", "timestamp"})
+_TAGGED = frozenset({"annotator", "tags"})
 _FIELDS = _VOTE | {"id", "text", "tokens", "offsets", "annotations", "meta"}
 _CONSENSUS = _FIELDS | {"version", "token_confidence", "confidence", "probabilities"}
 _CONSENSUS |= {"labels", "annotators", "layers"}
@@ -52,30 +53,25 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
 def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
     """Yield the records of one file's rows. Neighbouring votes on one document share a record."""
     record: Record | None = None
-    shared: Row | None = None
+    shared: Row = {}  # The fields of `record`.
+    previous: Row = {}  # The last row, if it was a plain vote on tokens.
     named: dict[bool, Place] = {}
 
     def parse(row: Row, place: Place) -> Record | None:
-        nonlocal shared
-        vote = typed(row, _Vote)
-        if vote.spans is not None and vote.tags is not None and "text" not in row:
-            vote.spans = None
-        if answer := _answer(vote, place):
+        nonlocal shared, previous
+        if record is not None and _differs_only_in_tags(row, previous):
+            record.answers.append(Answer(row["annotator"], place, (), row["tags"]))
+            return None
+        answer = _row_answer(row, place, context)
+        if answer:
             named.setdefault(bool(answer.annotator), place)
             if len(named) > 1:
                 raise named[False].error("This vote has no 'annotator', though others do", "Add it")
-        elif (
-            vote.annotator and context.purpose != "pool" and not {"reason", "annotations"} & {*row}
-        ):
-            raise InputError(
-                "This vote has neither 'spans' nor 'tags'",
-                'Write "spans": [] for nothing found, or "skipped": true',
-            )
-        for key in _VOTE.intersection(row):
-            del row[key]
-        if record is None or row != shared:
-            shared = row
-            return _record(row, answer, place, context)
+        fields = others(row, _VOTE)
+        is_same, shared = fields == shared, fields
+        previous = row if answer and answer.annotator and row.keys() & _VOTE == _TAGGED else {}
+        if record is None or not is_same:
+            return _record(fields, answer, place, context)
         if answer:
             record.answers.append(_checked(answer, record))
         return None
@@ -87,6 +83,29 @@ def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
             record = new
     if record is not None:
         yield record
+
+
+def _differs_only_in_tags(row: Row, previous: Row) -> bool:
+    """Spot the commonest line, another person's tags on the same tokens, which needs no checks."""
+    name, tags = row.get("annotator"), row.get("tags")
+    if not (name and type(name) is str and type(tags) is list and "tags" in previous):
+        return False
+    previous["annotator"], previous["tags"] = name, tags
+    return row == previous
+
+
+def _row_answer(row: Row, place: Place, context: Context) -> Answer | None:
+    vote = typed(row, _Vote)
+    if vote.tags is not None and "text" not in row:
+        vote.spans = None
+    answer = _answer(vote, place)
+    is_vote = vote.annotator and context.purpose != "pool"
+    if answer is None and is_vote and "reason" not in row and "annotations" not in row:
+        raise InputError(
+            "This vote has neither 'spans' nor 'tags'",
+            'Write "spans": [] for nothing found, or "skipped": true',
+        )
+    return answer
 
 
 def _record(row: Row, answer: Answer | None, place: Place, context: Context) -> Record:
