@@ -7,6 +7,8 @@ import numpy as np
 from seqcrowd.data.arrays import Floats
 from seqcrowd.items.gaussian import Belief, Numbers
 
+_WILD = 10  # Times the distance from the truth within which nine labels in ten lie.
+
 
 class Units(NamedTuple):
     """The map from the model's truth to answers: ``offset + factor * truth``."""
@@ -20,14 +22,18 @@ class Units(NamedTuple):
 
         Labels cannot show whether all the workers share a bias or a scale. Unless known answers
         settle it, the average label is taken to have neither, as the plain mean takes it: the map
-        is the line that best predicts the labels.
+        is the line that best predicts the labels, leaving out wild ones, such as a slip of the key.
         """
         if numbers.is_known.any():
             return cls(numbers.centre, numbers.unit)
         truth = belief.crowd.mean[numbers.labels.task]
-        covariance = np.mean((truth - truth.mean()) * numbers.given)
-        slope = covariance / truth.var() if covariance > 1e-12 else 1.0
-        return cls(numbers.centre - numbers.unit * slope * truth.mean(), numbers.unit * slope)
+        distance = np.abs(numbers.given - truth)
+        usual = distance <= _WILD * np.quantile(distance, 0.9)
+        truth, given = truth[usual], numbers.given[usual]
+        covariance = np.mean((truth - truth.mean()) * (given - given.mean()))
+        slope = covariance / truth.var() if covariance > 1e-20 else 1.0
+        intercept = given.mean() - slope * truth.mean()
+        return cls(numbers.centre + numbers.unit * intercept, numbers.unit * slope)
 
     def answers(self, numbers: Numbers, truth: Floats) -> Floats:
         """Return an answer for each task, with the known ones exactly as they were given."""

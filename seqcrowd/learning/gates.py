@@ -57,6 +57,7 @@ class NetworkGate(NamedTuple):
         """Return an untrained gate for annotators like these."""
         n_classes, width = profiles.shape[1], n_groups * profiles.shape[1]
         hidden, output = rng.normal(size=(n_classes, width)), rng.normal(size=(width, n_groups))
+        hidden *= np.sign(profiles.mean(axis=0) @ hidden)  # A unit that is never on cannot learn.
         return cls(hidden, output / width, profiles.sum(axis=1).mean())
 
     @property

@@ -81,7 +81,7 @@ def labels_from_counts(counts: Any, classes: Sequence[Any] | None = None) -> pd.
 
 
 def _wide(y: Any, names: list[Any], n_rows: int) -> Labels:
-    """Index a column for each annotator, in which None and NaN are gaps."""
+    """Index a column for each annotator, in which None, NaN and "" are gaps."""
     if names:
         columns = [as_column(y[name]) for name in names]
     elif isinstance(y, pd.Series):
@@ -93,7 +93,7 @@ def _wide(y: Any, names: list[Any], n_rows: int) -> Labels:
         columns = [pd.Series(column) for column in table.reshape(len(table), -1).T]
     if len(columns[0]) != n_rows:
         raise _mismatch(len(columns[0]), n_rows)
-    rows = [np.flatnonzero(column.notna()) for column in columns]
+    rows = [np.flatnonzero(column.notna() & ~column.isin([""])) for column in columns]
     workers = pd.Index(names or range(len(columns))).repeat([len(r) for r in rows])
     given = pd.concat(
         [column.iloc[r] for column, r in zip(columns, rows, strict=True) if len(r)] or columns

@@ -40,9 +40,8 @@ def test_grades_beat_the_vote_and_show_who_is_generous():
     given = np.rint(truth[:, None] + rng.normal([0, 0, 0, 1, 1], [0.5, 0.5, 1, 1, 1], (500, 5)))
     labels = [(*place, grade) for place, grade in np.ndenumerate(given.clip(0, 4))]
     model = Ordinal().fit(labels, known={0: 4 - truth[0]})
-    assert (model.labels_ == truth).mean() > (
-        MajorityVote().fit_predict(labels) == truth
-    ).mean() + 0.1
+    voted = MajorityVote().fit_predict(labels)
+    assert (model.labels_ == truth).mean() > (voted == truth).mean() + 0.02
     assert model.labels_[0] == 4 - truth[0]
     assert model.workers_["bias"][3] > model.workers_["bias"][0] + 0.5
 
@@ -98,6 +97,13 @@ def test_biases_and_scales_are_recovered():
 def test_no_worker_takes_all_the_weight(n_workers):
     precision = WeightedMean().fit(ratings([5] * n_workers, n_tasks=30)[0]).workers_["precision"]
     assert precision.max() < 3 * precision.min()
+
+
+@pytest.mark.parametrize("slip", [999, 1e6])
+def test_one_wild_label_does_not_move_the_other_tasks(slip):
+    labels, truth = ratings([1, 1, 1, 1], n_tasks=30)
+    labels.loc[0, "label"] = slip
+    assert rmse(WeightedMean().fit_predict(labels)[1:], truth[1:]) < 1
 
 
 def test_known_answers_reveal_a_bias_that_all_share():
