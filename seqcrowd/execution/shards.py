@@ -7,19 +7,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
-from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
-from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-# Every shard returns tables of its own, so a small one would cost more than its thread saves.
-_MIN_TOKENS_PER_TAG = 2_000
 
 
 class Shards(ABC, Generic[T]):
@@ -80,16 +73,3 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs < 1:
         raise InputError(f"n_jobs is {n_jobs}", "Give a number of threads, or None for all cores")
     return n_jobs
-
-
-def as_shards(corpus: Corpus | Shards[Corpus], n_jobs: int | None) -> Shards[Corpus]:
-    """Cut a corpus in memory into a shard for each thread, of about equally many tokens."""
-    if isinstance(corpus, Shards):
-        return corpus
-    n_tokens = corpus.documents.n_tokens
-    n = min(count_threads(n_jobs), n_tokens // (_MIN_TOKENS_PER_TAG * corpus.n_tags))
-    if n <= 1:
-        return LocalShards([corpus], n_jobs)
-    cuts = np.searchsorted(corpus.documents.offsets, np.arange(1, n) * n_tokens / n).tolist()
-    bounds = sorted({0, *cuts, len(corpus)})
-    return LocalShards([corpus.between(*pair) for pair in pairwise(bounds)], n_jobs)

@@ -110,7 +110,9 @@ class ShardedCorpus(Sequence[Corpus]):
             self._verified.add(number)
 
         def ragged(name: str) -> Ragged:
-            return Ragged(_load(folder / f"{name}.npy"), _load(folder / f"{name}.offsets.npy"))
+            return Ragged(
+                load_array(folder / f"{name}.npy"), load_array(folder / f"{name}.offsets.npy")
+            )
 
         lists = {
             name: _LazyList(
@@ -118,7 +120,9 @@ class ShardedCorpus(Sequence[Corpus]):
             )
             for name in _LISTS
         }
-        documents = Documents(words=ragged("words"), bounds=_load(folder / "bounds.npy"), **lists)
+        documents = Documents(
+            words=ragged("words"), bounds=load_array(folder / "bounds.npy"), **lists
+        )
         arrays = {name: ragged(name) for name in _RAGGED}
         return Corpus(documents, self.labels, self.annotators, scopes=self._index.scopes, **arrays)
 
@@ -193,7 +197,8 @@ def _checksum(folder: Path) -> int:
     return checksum
 
 
-def _load(path: Path) -> Array:
+def load_array(path: Path) -> Array:
+    """Read a ``.npy`` file of our own, by mapping it if it is large."""
     # Copy-on-write, since compiled kernels would treat a read-only array as another type.
     is_large = path.stat().st_size >= _MIN_MAPPED
     return np.asarray(np.load(path, mmap_mode="c" if is_large else None, allow_pickle=False))

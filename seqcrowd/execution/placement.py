@@ -1,0 +1,52 @@
+"""Where the shards of a corpus are worked on."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.execution.disk import DiskShards
+from seqcrowd.execution.shards import LocalShards, Shards, count_threads
+from seqcrowd.storage.shards import ShardedCorpus
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Votes = Corpus | ShardedCorpus | Shards[Corpus]
+"""A corpus in memory, on disk or on a cluster."""
+
+# Every shard returns tables of its own, so a small one would cost more than its thread saves.
+_MIN_TOKENS_PER_TAG = 2_000
+
+
+def as_shards(corpus: Votes, n_jobs: int | None) -> Shards[Corpus]:
+    """Return the shards of a corpus; one in memory is cut into a shard for each thread."""
+    if isinstance(corpus, Shards):
+        return corpus
+    if isinstance(corpus, ShardedCorpus):
+        return DiskShards(corpus, corpus.folder.parent, n_jobs)
+    worthwhile = corpus.documents.n_tokens // (_MIN_TOKENS_PER_TAG * corpus.n_tags)
+    return LocalShards(_cut(corpus, min(count_threads(n_jobs), worthwhile)), n_jobs)
+
+
+def distribute(corpus: Corpus | ShardedCorpus, client: "Client") -> Shards[Corpus]:
+    """Share a corpus out among the workers of a Dask cluster, for a model's `fit`.
+
+    The workers need the same release of seqcrowd, and no access to this machine's files.
+    """
+    from seqcrowd.execution.cluster import ClusterShards
+
+    if isinstance(corpus, Corpus):
+        return ClusterShards.of(_cut(corpus, sum(client.nthreads().values())), client)
+    return ClusterShards.of(corpus, client)
+
+
+def _cut(corpus: Corpus, n: int) -> Sequence[Corpus]:
+    """Cut a corpus into at most `n` runs of documents, of about equally many tokens."""
+    if n <= 1 or len(corpus) <= 1:
+        return [corpus]
+    documents = corpus.documents
+    cuts = np.searchsorted(documents.offsets, np.arange(1, n) * documents.n_tokens / n).tolist()
+    return [corpus.between(*pair) for pair in pairwise(sorted({0, *cuts, len(corpus)}))]
