@@ -2,8 +2,12 @@ from . import active as active
 from . import annotators as annotators
 from . import items as items
 from . import learning as learning
+from . import spacy_components as spacy_components
+from .analysis.queue import review as review
 from .corpora.reading import read as read
 from .corpora.reading import read_consensus as read_consensus
+from .corpora.reading import read_sharded as read_sharded
+from .corpora.writing import to_dataset as to_dataset
 from .corpora.writing import write as write
 from .data.consensus import Consensus as Consensus
 from .data.corpus import Corpus as Corpus
@@ -11,8 +15,14 @@ from .errors import InputError as InputError
 from .errors import NotFittedError as NotFittedError
 from .errors import SeqcrowdError as SeqcrowdError
 from .errors import SeqcrowdWarning as SeqcrowdWarning
+from .execution.placement import distribute as distribute
+from .metrics.evaluation import Evaluation as Evaluation
 from .metrics.evaluation import evaluate as evaluate
+from .report.contents import Report as Report
+from .report.groups import plot_groups as plot_groups
+from .report.making import make_report as make_report
 from .sequence.auto import Auto as Auto
 from .sequence.bsc import BSC as BSC
 from .sequence.methods import aggregate as aggregate
 from .sequence.methods import load_model as load_model
+from .storage.shards import ShardedCorpus as ShardedCorpus

@@ -13,16 +13,18 @@ class ConfusionVector(AnnotatorModel):
     """*CV*: an accuracy for each annotator and true class."""
 
     def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
-        expected, divergence = dirichlet(self._prior(), self._outcomes(cells, counts))
+        outcomes = self._outcomes(cells, counts)
+        expected, divergence = dirichlet(self._prior(outcomes), outcomes)
         expected[..., 1] -= np.log(max(cells.n_classes - 1, 1))
         return Posterior(_spread(cells, expected), divergence)
 
     def mean(self, cells: Cells, counts: Floats) -> Floats:
-        rates = dirichlet_mean(self._prior(), self._outcomes(cells, counts))
+        outcomes = self._outcomes(cells, counts)
+        rates = dirichlet_mean(self._prior(outcomes), outcomes)
         rates[..., 1] /= max(cells.n_classes - 1, 1)
         return _spread(cells, rates)
 
-    def _prior(self) -> Floats:
+    def _prior(self, outcomes: Floats) -> Floats:
         return np.array([self.base + self.bonus, self.base])
 
     def _outcomes(self, cells: Cells, counts: Floats) -> Floats:

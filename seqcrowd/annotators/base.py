@@ -61,6 +61,11 @@ class Cells:
         _, first, context = np.unique(pairs, return_index=True, return_inverse=True)
         return first, context
 
+    @cached_property
+    def unordered(self) -> tuple[Self, Ints]:
+        """The cells with the previous tag ignored, and which of them each cell falls in."""
+        return self.index(self.annotator, 0, self.given, self.n_annotators, self.n_classes)
+
 
 def sum_rows(values: Floats, groups: Ints, n_groups: int) -> Floats:
     """Add up the rows of `values` that share a group."""

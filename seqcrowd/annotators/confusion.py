@@ -15,7 +15,7 @@ class ConfusionMatrix(AnnotatorModel):
 
     def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
         first, context = cells.contexts
-        prior, prior_total = self._prior(cells)
+        prior, prior_total = self._prior(cells, counts)
         entries, entry_share = moment(prior, counts)
         totals, total_share = moment(prior_total, np.add.reduceat(counts, first))
         entries -= totals[context]
@@ -23,20 +23,20 @@ class ConfusionMatrix(AnnotatorModel):
 
     def mean(self, cells: Cells, counts: Floats) -> Floats:
         first, context = cells.contexts
-        prior, prior_total = self._prior(cells)
+        prior, prior_total = self._prior(cells, counts)
         totals = (prior_total + np.add.reduceat(counts, first))[context]
         uniform = np.full(counts.shape, 1 / cells.n_classes)
         return np.divide(prior + counts, totals, out=uniform, where=totals > 0)
 
-    def _prior(self, cells: Cells) -> tuple[Floats, Floats]:
+    def _prior(self, cells: Cells, counts: Floats) -> tuple[Floats, Floats]:
         """Return the prior counts of the cells, and their totals in each context."""
-        table = self._prior_table(cells.n_classes)
+        table = self.prior_table(cells, counts)
         first, _ = cells.contexts
         return table[cells.previous, cells.given], table.sum(axis=1)[cells.previous[first]]
 
-    def _prior_table(self, n_classes: int) -> Floats:
+    def prior_table(self, cells: Cells, counts: Floats) -> Floats:
         """Return prior counts by previous tag, given class and true class."""
-        return (self.base + self.bonus * np.eye(n_classes))[None]
+        return (self.base + self.bonus * np.eye(cells.n_classes))[None]
 
 
 class SequentialConfusionMatrix(ConfusionMatrix):
@@ -48,7 +48,8 @@ class SequentialConfusionMatrix(ConfusionMatrix):
 
     sequential: ClassVar[bool] = True
 
-    def _prior_table(self, n_classes: int) -> Floats:
+    def prior_table(self, cells: Cells, counts: Floats) -> Floats:
+        n_classes = cells.n_classes
         legal, tags = legal_moves(n_classes), np.arange(n_classes)
         table = np.repeat(self.base * legal[:, :, None], n_classes, axis=2).astype(float)
         right = tags - (is_inside(tags) & ~legal)

@@ -2,6 +2,7 @@
 
 from seqcrowd.annotators.accuracy import Accuracy, ConfusionVector
 from seqcrowd.annotators.base import AnnotatorModel
+from seqcrowd.annotators.blend import Blend
 from seqcrowd.annotators.confusion import ConfusionMatrix, SequentialConfusionMatrix
 from seqcrowd.annotators.spam import Spam
 from seqcrowd.errors import InputError
@@ -15,9 +16,12 @@ ANNOTATOR_MODELS: dict[str, type[AnnotatorModel]] = {
 }
 
 
+STORABLE = {**ANNOTATOR_MODELS, "blend": Blend}
+
+
 def name_of(model: AnnotatorModel) -> str:
     """Return a built-in model's name. Any other cannot be stored, since a file holds no code."""
-    for name, kind in ANNOTATOR_MODELS.items():
+    for name, kind in STORABLE.items():
         if type(model) is kind:
             return name
     raise InputError(

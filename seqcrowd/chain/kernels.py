@@ -88,7 +88,7 @@ def _evidence(
 
 
 @subroutine
-def _forward(evidence: Floats, length: int, moves: Floats, alpha: Floats) -> float:
+def forward(evidence: Floats, length: int, moves: Floats, alpha: Floats) -> float:
     """Fill `alpha` with filtered distributions, and return the log normaliser.
 
     Each token's evidence is divided by its share of the normaliser, as the backward pass needs.
@@ -121,7 +121,7 @@ def _forward(evidence: Floats, length: int, moves: Floats, alpha: Floats) -> flo
 
 
 @subroutine
-def _backward(evidence: Floats, length: int, moves: Floats, alpha: Floats, pairs: Floats) -> None:
+def backward(evidence: Floats, length: int, moves: Floats, alpha: Floats, pairs: Floats) -> None:
     """Turn `alpha` into marginals, and `evidence` into that of each token and all after it.
 
     ``pairs * moves`` become the expected counts of the moves.
@@ -179,10 +179,10 @@ def expect(
             continue
         first, length = features.offsets[n], features.offsets[n + 1] - features.offsets[n]
         log_normaliser = _evidence(features, n, rows, words, 1.0, evidence)
-        log_normaliser += _forward(evidence, length, moves, alpha)
+        log_normaliser += forward(evidence, length, moves, alpha)
         log_normalisers[n] = np.int64(log_normaliser / UNIT)
         if len(moves) > 1:
-            _backward(evidence, length, moves, alpha, pairs)
+            backward(evidence, length, moves, alpha, pairs)
         total[:] = 0
         for t in range(length):
             token = np.uint64(first + t)
@@ -281,14 +281,15 @@ def decode(
     features: "Features",
     rows: Floats,
     words: Floats,
-    moves: Floats,
-    power: float,
+    plain_moves: Floats,
+    powers: Floats,
     asked: Ints,
     asked_offsets: Ints,
 ) -> tuple[Ints, Floats, Floats, Floats, Floats, Ints]:
     """Decode each sequence; `seqcrowd.chain.model.decode` names the results."""
     n_sequences, n_tags = len(features.offsets) - 1, rows.shape[1]
     ahead = np.empty((_longest(features.offsets) + 1, n_tags))
+    moves = np.empty(plain_moves.shape)
     alpha, best, pairs = np.empty(ahead.shape), np.empty(ahead.shape), np.empty(moves.shape)
     all_tags = np.empty(len(features.words), np.int32)
     marginals = np.empty((len(all_tags), n_tags), np.float32)
@@ -297,10 +298,13 @@ def decode(
     for n in range(n_sequences):
         first, length = features.offsets[n], features.offsets[n + 1] - features.offsets[n]
         tags = all_tags[first : first + length]
-        _evidence(features, n, rows, words, power, ahead)
-        _forward(ahead, length, moves, alpha)
+        for i in range(n_tags if n == 0 or powers[n] != powers[n - 1] else 0):
+            for j in range(n_tags):
+                moves[i, j] = plain_moves[i, j] ** powers[n]
+        _evidence(features, n, rows, words, powers[n], ahead)
+        forward(ahead, length, moves, alpha)
         certainty[n] = _viterbi(ahead, moves, best, tags)
-        _backward(ahead, length, moves, alpha, pairs)
+        backward(ahead, length, moves, alpha, pairs)
         for t in range(length):
             for j in range(n_tags):
                 marginals[first + t, j] = alpha[t, j]

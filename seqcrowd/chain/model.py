@@ -101,15 +101,20 @@ def expect(features: Features, weights: Weights) -> Statistics:
     return Statistics(rows, words, transitions, sum(log_normalisers.tolist()))
 
 
-def decode(features: Features, weights: Weights, asked: Ragged, sharpness: float = 1.0) -> Decoding:
+def decode(
+    features: Features, weights: Weights, asked: Ragged | None = None, sharpness: Floats | float = 1
+) -> Decoding:
     """Find each sequence's likeliest IOB2 tags, with the probabilities of tags and spans.
 
-    `weights.transitions` must exclude illegal moves. All potentials are raised to the power
-    `sharpness`, which changes the probabilities and leaves the likeliest tags as they are.
+    `weights.transitions` must exclude illegal moves. A sequence's potentials are all raised to
+    the power of its `sharpness`, which changes the probabilities but not the likeliest tags.
     """
-    moves = kernels.exponentiate_moves(sharpness * weights.transitions)
+    n_sequences = len(features.offsets) - 1
+    asked = Ragged.empty(n_sequences, 3) if asked is None else asked
+    moves = kernels.exponentiate_moves(weights.transitions)
+    powers = np.full(n_sequences, sharpness, float)
     tags, marginals, sequence_probability, span_probability, found, offsets = kernels.decode(
-        features, *weights[:2], moves, sharpness, asked.values, asked.offsets
+        features, *weights[:2], moves, powers, asked.values, asked.offsets
     )
     return Decoding(
         tags=tags,

@@ -27,11 +27,14 @@ class StatedConfusion(ConfusionMatrix):
 
     table: Floats | None = None
 
-    def _prior(self, cells: Cells) -> tuple[Floats, Floats]:
-        if self.table is None:
-            return super()._prior(cells)
-        row = cells.annotator % len(self.table)
-        return self.table[row, cells.given], self.table.sum(axis=1)[row[cells.contexts[0]]]
+    def prior_table(self, cells: Cells, counts: Floats) -> Floats:
+        """Return prior counts by worker (or one for all), given class and true class."""
+        return super().prior_table(cells, counts) if self.table is None else self.table
+
+    def _prior(self, cells: Cells, counts: Floats) -> tuple[Floats, Floats]:
+        table = self.prior_table(cells, counts)
+        row = cells.annotator % len(table)
+        return table[row, cells.given], table.sum(axis=1)[row[cells.contexts[0]]]
 
 
 class LikeliestConfusion(StatedConfusion):
@@ -42,7 +45,7 @@ class LikeliestConfusion(StatedConfusion):
     """
 
     def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
-        prior, prior_total = self._prior(cells)
+        prior, prior_total = self._prior(cells, counts)
         totals = np.add.reduceat(counts, cells.contexts[0])
         with np.errstate(divide="ignore"):
             log_rates = np.log(self.mean(cells, counts))
@@ -55,8 +58,7 @@ class LikeliestConfusion(StatedConfusion):
         """
         if not 0 < level < 1:
             raise InputError(f"level is {level!r}", "Give a share between 0 and 1, such as 0.95")
-        table = self._prior_table(cells.n_classes) if self.table is None else self.table
-        this = 1 + table.swapaxes(1, 2) + dense_counts(cells, counts)
+        this = 1 + self.prior_table(cells, counts).swapaxes(1, 2) + dense_counts(cells, counts)
         others = this.sum(axis=2, keepdims=True) - this
         return betaincinv(this, others, (1 - level) / 2), betaincinv(this, others, (1 + level) / 2)
 
@@ -70,7 +72,7 @@ class PooledConfusion(ConfusionMatrix):
     """
 
     def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
-        centre = self._prior_table(cells.n_classes)[0]
+        centre = self.prior_table(cells, counts)[0]
         table = centre if state is None else state.table[0]
         prior, prior_total = table[cells.given], table.sum(axis=0)
         totals = np.add.reduceat(counts, cells.contexts[0])

@@ -9,7 +9,6 @@ import numpy as np
 from seqcrowd.data.alignment import project, squeeze
 from seqcrowd.data.arrays import Ints, Ragged
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.documents import Documents
 from seqcrowd.data.overlaps import flatten
 from seqcrowd.data.tags import encode_spans
 from seqcrowd.errors import InputError, warn
@@ -64,14 +63,14 @@ class Answers:
 
 
 def gather(shards: Shards[Corpus], choose: Callable[..., Ints], *arguments: Any) -> Corpus:
-    """Bring the documents that ``choose(documents, *arguments)`` picks into this process."""
+    """Bring the documents that ``choose(shard, *arguments)`` picks into this process."""
     return Corpus.concatenate(list(shards.map(_take, choose, arguments)))
 
 
 def _take(corpus: Corpus, choose: Callable[..., Ints], arguments: tuple[Any, ...]) -> Corpus:
-    return corpus.take(choose(corpus.documents, *arguments))
+    return corpus.take(choose(corpus, *arguments))
 
 
-def _candidates(documents: Documents, ids: set[str], texts: set[str]) -> Ints:
-    pairs = zip(documents.ids, documents.texts, strict=True)
+def _candidates(corpus: Corpus, ids: set[str], texts: set[str]) -> Ints:
+    pairs = zip(corpus.documents.ids, corpus.documents.texts, strict=True)
     return np.flatnonzero([str(name) in ids or squeeze(text) in texts for name, text in pairs])

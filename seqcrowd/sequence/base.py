@@ -11,7 +11,8 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError
 from seqcrowd.estimator import Estimator
-from seqcrowd.execution.shards import Shards, as_shards
+from seqcrowd.execution.placement import Votes, as_shards
+from seqcrowd.execution.shards import Shards
 from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.parts import Part, Survey, prepare
 from seqcrowd.storage.archive import write_archive
@@ -51,9 +52,15 @@ class SpanModel(Estimator, ABC):
 
     n_jobs: int | None = None
 
+    @property
+    def layers_(self) -> tuple[tuple[str, ...], ...]:
+        """The labels that are aggregated together."""
+        self._check_fitted()
+        return (self.labels_,)
+
     def fit(
         self,
-        corpus: Corpus | Shards[Corpus],
+        corpus: Votes,
         *,
         known: Corpus | None = None,
         tune_on: Corpus | None = None,
@@ -65,6 +72,7 @@ class SpanModel(Estimator, ABC):
         Parameters
         ----------
         corpus : Corpus
+            Or the shards that `read_sharded` or `distribute` returns.
         known : Corpus, optional
             True answers, which stay fixed and inform the annotator models.
         tune_on : Corpus, optional
@@ -96,14 +104,13 @@ class SpanModel(Estimator, ABC):
 
     def predict(self, corpus: Corpus, *, known: Corpus | None = None) -> Consensus:
         """Return the consensus on any documents, with new words and annotators or with no votes."""
-        parts = list(self.predict_shards(as_shards(corpus, self.n_jobs), known=known))
+        parts = list(self.predict_shards(corpus, known=known))
         return Consensus.concatenate(parts, corpus.documents)
 
-    def predict_shards(
-        self, shards: Shards[Corpus], *, known: Corpus | None = None
-    ) -> Iterator[Consensus]:
+    def predict_shards(self, corpus: Votes, *, known: Corpus | None = None) -> Iterator[Consensus]:
         """Like `predict`, but yield the consensus of one shard after another."""
         self._check_fitted()
+        shards = as_shards(corpus, self.n_jobs)
         labels = shards.sum(Survey.of).labels.union(known.labels if known else ())
         if unknown := sorted(labels.difference(self.labels_)):
             raise InputError(

@@ -11,7 +11,7 @@ from seqcrowd.annotators import Cells
 from seqcrowd.chain.model import Features
 from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged, positions
 from seqcrowd.data.corpus import Corpus, looked_for
-from seqcrowd.data.tags import OUTSIDE, count_tags, tag_names
+from seqcrowd.data.tags import count_tags, tag_names
 from seqcrowd.sequence.marks import marks_of, uncovered
 
 
@@ -68,11 +68,6 @@ class Index:
         """The cells, in the order of `keys`."""
         annotator, previous, given = np.unravel_index(self.keys, self._shape)
         return Cells(annotator, previous, given, *self._shape[:2])
-
-    @cached_property
-    def unordered_cells(self) -> tuple[Cells, Ints]:
-        """The cells with the previous tag ignored, and which of them each cell falls in."""
-        return Cells.index(self.cells.annotator, OUTSIDE, self.cells.given, *self._shape[:2])
 
     @cached_property
     def tags_in_scope(self) -> Bools:

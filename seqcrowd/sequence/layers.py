@@ -39,6 +39,11 @@ class Layered(SpanModel):
     model: SpanModel
     layers: Layers
 
+    @property
+    def layers_(self) -> tuple[tuple[str, ...], ...]:
+        self._check_fitted()
+        return tuple(model.labels_ for model in self.models_)
+
     def describe(self) -> str:
         return "; ".join(f"{layer_name(m.labels_)}: {m.describe()}" for m in self.models_)
 

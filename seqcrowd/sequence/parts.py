@@ -1,5 +1,6 @@
 """Get the shards of a corpus ready for a model: common labels, no overlaps, known tags."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -46,17 +47,21 @@ class Survey(NamedTuple):
     labels: frozenset[str]
     annotators: frozenset[str]
     n_votes: int
-    n_tokens: int
+    n_voted_tokens: int
+    n_spans: int
+    n_span_tokens: int
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Survey":
         """Survey one shard."""
         names = frozenset(corpus.labels), frozenset(corpus.annotators)
-        return cls(*names, corpus.n_votes, corpus.documents.n_tokens)
+        voted = corpus.documents.lengths[corpus.votes.lengths > 0]
+        lengths = np.diff(corpus.spans.values[:, :2])
+        return cls(*names, corpus.n_votes, int(voted.sum()), len(lengths), int(lengths.sum()))
 
     def __add__(self, other: "Survey") -> "Survey":  # type: ignore[override]
         names = self.labels | other.labels, self.annotators | other.annotators
-        return Survey(*names, self.n_votes + other.n_votes, self.n_tokens + other.n_tokens)
+        return Survey(*names, *map(operator.add, self[2:], other[2:]))
 
 
 def prepare(shards: Shards[Corpus], labels: Sequence[str], known: Answers | None) -> Shards[Part]:

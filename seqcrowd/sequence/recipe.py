@@ -37,7 +37,7 @@ class Recipe:
         Use the log of the annotators' mean probabilities in place of their expected logs.
     chain : bool
         Whether a tag depends on the one before.
-    annotator_weight, word_weight : float
+    word_weight, transition_weight : float
         The powers to which those likelihoods are raised. At 0 the words are ignored.
     """
 
@@ -46,20 +46,21 @@ class Recipe:
     chain: bool = True
     transition_prior: float = 1.0
     word_prior: float = 1.0
-    annotator_weight: float = 1.0
     word_weight: float = 1.0
+    transition_weight: float = 1.0
 
     def update(self, counts: Counts, state: Any = None) -> Update:
         """Return the weights that these counts imply."""
         annotators = self._annotators(counts, state)
         words, word_divergence = self._words(counts)
-        transitions, transition_divergence = self._transitions(counts)
+        transitions, transition_divergence = self.transitions(counts)
         # On a common grid sums are exact, so the order of the annotators cannot tip a tie.
         log_likelihood = annotators.log_likelihood
-        log_likelihood *= self.annotator_weight / UNIT
+        log_likelihood /= UNIT
         np.rint(log_likelihood, out=log_likelihood)
         log_likelihood *= UNIT
-        weights = Weights(counts.index.chain_rows(log_likelihood), words, transitions)
+        rows = counts.index.chain_rows(log_likelihood)
+        weights = Weights(rows, words, self.transition_weight * transitions)
         divergence = annotators.divergence + word_divergence + transition_divergence
         return Update(weights, divergence, annotators.state)
 
@@ -89,7 +90,7 @@ class Recipe:
             table[:, OUTSIDE] += hidden
         if self.annotator_model.sequential:
             return index.cells, table, None
-        cells, rows = index.unordered_cells
+        cells, rows = index.cells.unordered
         return cells, sum_rows(table, rows, len(cells)), rows
 
     def _words(self, counts: Counts) -> tuple[Floats, float]:
@@ -99,7 +100,8 @@ class Recipe:
         expected *= self.word_weight
         return expected, divergence
 
-    def _transitions(self, counts: Counts) -> tuple[Floats, float]:
+    def transitions(self, counts: Counts) -> tuple[Floats, float]:
+        """Return the expected log transitions, unweighted, and their divergence."""
         if not self.chain:
             return dirichlet(self.transition_prior, counts.tag_totals)
         legal = legal_moves(counts.index.n_tags)

@@ -1,12 +1,12 @@
 """Judge a model by a sample of true answers."""
 
-from seqcrowd.chain.model import Decoding, Features, Weights, decode
-from seqcrowd.data.arrays import Ragged, offsets_of
-from seqcrowd.metrics.scores import relaxed_scores, strict_scores
+from seqcrowd.chain.model import Features, Weights, decode
+from seqcrowd.data.arrays import Bools, Floats, Ragged, offsets_of
+from seqcrowd.metrics.scores import Scores, relaxed_counts, strict_counts
 from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.parts import Part
 
-METRICS = {"strict": strict_scores, "relaxed": relaxed_scores}
+METRICS = {"strict": strict_counts, "relaxed": relaxed_counts}
 
 
 class Judge:
@@ -15,17 +15,19 @@ class Judge:
     def __init__(self, answers: Answers, metric: str) -> None:
         self.part = Part.of(answers.crowd, answers.crowd.labels)
         self.spans, self.tags = answers.truth.spans, answers.tags.values
-        self._scores = METRICS[metric]
-
-    def decode(self, features: Features, weights: Weights, sharpness: float = 1.0) -> Decoding:
-        """Decode the answered documents."""
-        return decode(features, weights, Ragged.empty(len(self.spans), 3), sharpness)
+        self._counts = METRICS[metric]
 
     def f1(self, features: Features, weights: Weights) -> float:
         """Return the F1 of the likeliest spans."""
-        return self._scores(self.answered(self.decode(features, weights).spans), self.spans).f1
+        return Scores.from_counts(self.counts(features, weights)).f1
 
-    def answered(self, spans: Ragged) -> Ragged:
-        """Leave out the spans that reach into tokens which the answers leave open."""
+    def counts(self, features: Features, weights: Weights) -> Floats:
+        """Return the counts behind `f1`, a row for each document."""
+        spans = decode(features, weights).spans
+        return self._counts(spans.where(self.is_answered(spans)), self.spans)
+
+    def is_answered(self, spans: Ragged) -> Bools:
+        """Return which spans keep clear of the tokens that the answers leave open."""
         first, opened = self.part.corpus.documents.offsets[spans.owners], offsets_of(self.tags < 0)
-        return spans.where(opened[first + spans.values[:, 0]] == opened[first + spans.values[:, 1]])
+        clear: Bools = opened[first + spans.values[:, 0]] == opened[first + spans.values[:, 1]]
+        return clear

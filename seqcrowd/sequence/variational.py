@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from seqcrowd.annotators import AnnotatorModel
-from seqcrowd.annotators.names import ANNOTATOR_MODELS, name_of
-from seqcrowd.chain.model import Decoding, Features, Weights, decode, expect
+from seqcrowd.annotators.names import STORABLE, name_of
+from seqcrowd.chain.model import Decoding, Features, Statistics, Weights, decode, expect
 from seqcrowd.data.arrays import Array, Floats, Ragged
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.tags import legal_moves
 from seqcrowd.errors import InputError
+from seqcrowd.execution.shards import Shards
 from seqcrowd.sequence.assembly import Proposals, assemble
 from seqcrowd.sequence.base import Job, SpanModel, Stored
 from seqcrowd.sequence.counts import Counts
 from seqcrowd.sequence.index import Index
 from seqcrowd.sequence.parts import Part, prepare
 from seqcrowd.sequence.recipe import Recipe, legal_only
-from seqcrowd.sequence.voting import vote_shares
+from seqcrowd.sequence.voting import majority_tags, vote_shares
 
 
 class Training:
@@ -40,10 +41,14 @@ class Training:
         """Add the prior model's counts, if there is one."""
         return counts + self.history if self.history else counts
 
-    def vote_counts(self, chain: bool) -> Counts:
+    def share_counts(self) -> Counts:
         """Return the counts if each tag were true as often as it was voted for."""
-        statistics = self.parts.sum(_count_votes, self.index, chain)
-        return Counts.from_statistics(self.index, statistics)
+        return Counts.from_statistics(self.index, self.parts.sum(_count_shares, self.index))
+
+    def majority_counts(self, parts: Shards[Part] | None = None) -> Counts:
+        """Return the counts if majority vote were right, in all parts or in others."""
+        parts = self.parts if parts is None else parts
+        return Counts.from_statistics(self.index, parts.sum(_count_majority, self.index))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -79,14 +84,14 @@ class VariationalModel(SpanModel):
     def _to_stored(self) -> Stored:
         content, _ = super()._to_stored()
         model = self._recipe.annotator_model
-        stored_model = {"name": name_of(model), "base": model.base, "bonus": model.bonus}
+        stored_model = {"name": name_of(model), **vars(model)}
         content["recipe"] = {**vars(self._recipe), "annotator_model": stored_model}
         content["counts"], arrays = self._counts.to_stored()
         return content, arrays
 
     def _restore(self, content: dict[str, Any], arrays: dict[str, Array]) -> None:
         priors = dict(content["recipe"]["annotator_model"])
-        model: AnnotatorModel = ANNOTATOR_MODELS[priors.pop("name")](**priors)
+        model: AnnotatorModel = STORABLE[priors.pop("name")](**priors)
         recipe = Recipe(**{**content["recipe"], "annotator_model": model})
         self._keep(recipe, Counts.from_stored(content["counts"], arrays))
 
@@ -118,10 +123,20 @@ def _encode(part: Part, index: Index) -> Features:
     return index.encode(part.corpus, part.fixed)
 
 
-def _count_votes(part: Part, index: Index, chain: bool) -> Any:
+def _count_shares(part: Part, index: Index) -> Statistics:
     scores = vote_shares(part)
     np.log(np.maximum(scores, 1e-4, out=scores), out=scores)
+    return expect(_encode(part, index).with_scores(scores), _indifferent(index))
+
+
+def _count_majority(part: Part, index: Index) -> Statistics:
+    corpus, tags, weights = part.corpus, majority_tags(part), _indifferent(index)
+    unvoted = np.repeat(corpus.votes.lengths == 0, corpus.documents.lengths)
+    tags[unvoted] = part.fixed[unvoted] if len(part.fixed) else -1
+    chain = weights._replace(transitions=legal_only(weights.transitions))
+    return expect(index.encode(corpus, tags), chain)
+
+
+def _indifferent(index: Index) -> Weights:
     heights = len(index.keys) + len(index.annotators), len(index.vocabulary) + 1, 1
-    rows, words, moves = (np.zeros((height, index.n_tags)) for height in heights)
-    weights = Weights(rows, words, legal_only(moves) if chain else moves)
-    return expect(_encode(part, index).with_scores(scores), weights)
+    return Weights(*(np.zeros((height, index.n_tags)) for height in heights))

@@ -37,9 +37,8 @@ class MajorityVote(SpanModel):
         corpus, documents = part.corpus, part.corpus.documents
         electorate = _electorate(corpus)
         shares = vote_shares(part, electorate)
-        precedence = np.r_[1 : corpus.n_tags : 2, 2 : corpus.n_tags : 2, OUTSIDE]
-        winners = precedence[shares[:, precedence].argmax(axis=1)]
-        spans = decode_spans(np.where(shares.any(axis=1), winners, OUTSIDE), documents.offsets)
+        winners = _winners(shares)
+        spans = decode_spans(winners, documents.offsets)
         tags = encode_spans(spans, documents.offsets)
 
         # The votes for a stray I go to the B that it became.
@@ -63,6 +62,18 @@ class MajorityVote(SpanModel):
         candidates = proposals.spans, support(proposals.spans)
         decoding = Decoding(tags, spans, support(spans), certainty, shares, *candidates)
         return assemble(corpus, proposals, decoding)
+
+
+def majority_tags(part: Part) -> Ints:
+    """Return the tags that win the vote, as valid IOB2."""
+    offsets = part.corpus.documents.offsets
+    return encode_spans(decode_spans(_winners(vote_shares(part)), offsets), offsets)
+
+
+def _winners(shares: Floats) -> Ints:
+    n_tags = shares.shape[1]
+    precedence = np.r_[1:n_tags:2, 2:n_tags:2, OUTSIDE]
+    return np.where(shares.any(axis=1), precedence[shares[:, precedence].argmax(axis=1)], OUTSIDE)
 
 
 def vote_shares(part: Part, electorate: Ints | None = None) -> Floats:

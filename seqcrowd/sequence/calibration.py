@@ -1,0 +1,74 @@
+"""Make probabilities as modest as a real crowd calls for."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from seqcrowd.chain.model import Decoding, Features, Weights, decode
+from seqcrowd.data.arrays import Floats, Ragged, offsets_of
+from seqcrowd.metrics.matching import has_equal
+from seqcrowd.sequence.tuning import Judge
+
+# Annotators share their mistakes, so each further vote adds less. In a design effect, this is
+# the correlation between two votes.
+_CORRELATION = 0.1
+
+_SHARPNESS = np.geomspace(0.15, 2, 15)
+_CEILINGS = np.linspace(0.5, 1, 51)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Two corrections, neither of which changes the likeliest spans.
+
+    Attributes
+    ----------
+    sharpness : float
+        The power to which the posterior of a document with one vote is raised; less with more.
+    ceiling : float
+        The probability that a span is right if all the evidence agrees on it.
+    """
+
+    sharpness: float = 0.5
+    ceiling: float = 0.95
+
+    def decode(self, features: Features, weights: Weights, asked: Ragged | None = None) -> Decoding:
+        """Decode, with calibrated probabilities. Known answers stay certain."""
+        extra_votes = np.maximum(np.diff(features.sequence_offsets) - 1, 0)
+        decoding = decode(
+            features, weights, asked, self.sharpness / (1 + _CORRELATION * extra_votes)
+        )
+        known = offsets_of(features.fixed >= 0) if len(features.fixed) else None
+
+        def ceilings(spans: Ragged) -> Floats:
+            if known is None:
+                return np.full(len(spans.values), self.ceiling)
+            start, end = features.offsets[spans.owners] + spans.values[:, :2].T
+            return np.where(known[end] - known[start] == end - start, 1.0, self.ceiling)
+
+        spans, of_spans = decoding.spans, ceilings(decoding.spans)
+        of_documents = np.exp(np.bincount(spans.owners, np.log(of_spans), len(spans)))
+        return decoding._replace(
+            span_probability=decoding.span_probability * of_spans,
+            sequence_probability=decoding.sequence_probability * of_documents,
+            candidate_probability=decoding.candidate_probability * ceilings(decoding.candidates),
+        )
+
+    @classmethod
+    def fit(cls, judge: Judge, features: Features, weights: Weights) -> Self:
+        """Return the corrections under which the judge's verdicts on the spans are likeliest.
+
+        The default counts as a few spans' worth of evidence, so a small sample moves it little.
+        """
+        losses = {}
+        for sharpness in _SHARPNESS.tolist():
+            decoding = cls(sharpness, 1.0).decode(features, weights)
+            judged = judge.is_answered(decoding.spans)
+            right = has_equal(decoding.spans, judge.spans)[judged]
+            for ceiling in _CEILINGS.tolist():
+                confidence = ceiling * decoding.span_probability[judged]
+                likelihood = np.maximum(np.where(right, confidence, 1 - confidence), 1e-6)
+                moved = np.log(sharpness / cls.sharpness) ** 2 + 20 * (ceiling - cls.ceiling) ** 2
+                losses[sharpness, ceiling] = moved - np.log(likelihood).sum()
+        return cls(*min(losses, key=losses.__getitem__))

@@ -1,0 +1,96 @@
+"""A conditional random field with given transitions, compiled: scoring and stochastic descent."""
+
+import numpy as np
+
+from seqcrowd.chain.kernels import backward, forward
+from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.execution.compiled import kernel, subroutine
+
+DROPOUT = 0.3
+"""The share of sparse features hidden at each step, so that context learns to replace words."""
+
+_RATE = 0.15
+_DENSE_RATE = 0.005
+_NEGLIGIBLE = 1e-6
+
+
+@subroutine
+def _dot(a: Floats, b: Floats) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def descend(
+    rows: Ints,
+    vectors: Floats,
+    tags: Ints,
+    offsets: Ints,
+    order: Ints,
+    moves: Floats,
+    sparse: Floats,
+    dense: Floats,
+) -> None:
+    """Take an AdaGrad step on each sequence in `order`, changing `sparse` and `dense` in place.
+
+    A token's score for each tag is the sum of its `rows` of `sparse`, plus the product of `dense`
+    with its row of `vectors`.
+    """
+    n_tags, n_features, longest = len(moves), rows.shape[1], 1
+    for n in order:
+        longest = max(longest, offsets[n + 1] - offsets[n])
+    evidence, marginals = np.empty((longest, n_tags)), np.empty((longest, n_tags))
+    pairs, values = np.empty(moves.shape), np.empty(n_tags, np.float32)
+    shown = np.empty((longest, n_features), np.bool_)
+    squares, dense_squares = np.ones(len(sparse), np.float32), 1.0
+    random = np.uint64(1)
+    for n in order:
+        first, length = offsets[n], offsets[n + 1] - offsets[n]
+        for t in range(length):
+            for j in range(n_tags):
+                values[j] = _dot(dense[j], vectors[first + t]) if dense.size else 0
+            for k in range(n_features):
+                random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+                shown[t, k] = k == 0 or random >> np.uint64(40) >= DROPOUT * 2**24
+                if shown[t, k]:
+                    row = np.uint32(rows[first + t, k])
+                    for j in range(n_tags):
+                        values[j] += sparse[row, j]
+            best = values[0]
+            for j in range(n_tags):
+                best = max(best, values[j])
+            for j in range(n_tags):
+                evidence[t, j] = np.exp(max(values[j] - best, np.float32(-60)))
+        forward(evidence, length, moves, marginals)
+        backward(evidence, length, moves, marginals, pairs)
+        for t in range(length):
+            square = np.float32(0)
+            for j in range(n_tags):
+                values[j] = marginals[t, j] - (j == tags[first + t])
+                square += values[j] * values[j]
+            if square < _NEGLIGIBLE:
+                continue
+            for k in range(n_features):
+                if shown[t, k]:
+                    row = np.uint32(rows[first + t, k])
+                    squares[row] += square
+                    step = np.float32(_RATE) / np.sqrt(squares[row])
+                    for j in range(n_tags):
+                        sparse[row, j] -= step * values[j]
+            dense_squares += square
+            for j in range(n_tags):
+                step = np.float32(_DENSE_RATE * values[j] / np.sqrt(dense_squares))
+                for i in range(dense.shape[1]):
+                    dense[j, i] -= step * vectors[first + t, i]
+
+
+@kernel
+def add_sparse_scores(features: Ints, slots: Ints, folds: Ints, sparse: Ints, out: Floats) -> None:
+    """Add to each token's scores the weights that its fold has for its features."""
+    for t in range(len(features)):
+        for k in range(features.shape[1]):
+            row = np.uint32(slots[np.uint32(features[t, k])])
+            for j in range(out.shape[1]):
+                out[t, j] += sparse[np.uint32(folds[t]), row, j]

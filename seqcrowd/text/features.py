@@ -1,0 +1,128 @@
+"""What the tagger reads of each token. Stored taggers depend on every detail of the hashing."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
+from zlib import crc32
+
+import numpy as np
+
+from seqcrowd.data.arrays import Array, Ints, Ragged
+from seqcrowd.data.documents import Documents
+from seqcrowd.execution.compiled import kernel
+
+HASH_BITS = 22
+
+_RUNS = re.compile(r"(.)\1+")
+
+
+def _shape(word: str) -> str:
+    kinds = (
+        "X"
+        if c.isupper()
+        else "x"
+        if c.islower()
+        else "d"
+        if c.isdigit()
+        else "o"
+        if c.isalpha()
+        else c
+        for c in word
+    )
+    return _RUNS.sub(r"\1\1", "".join(kinds))
+
+
+_ATTRIBUTES: dict[str, Callable[[str], str]] = {
+    "word": str,
+    "lower": str.lower,
+    "shape": _shape,
+    "prefix": lambda word: word.lower()[:3],
+    "ending": lambda word: word.lower()[-2:],
+    "suffix": lambda word: word.lower()[-3:],
+}
+
+# A feature joins attributes of tokens at some distances. "group" is the document's doc_id.
+_TEMPLATES: list[list[tuple[str, int]]] = [
+    [],
+    *([(name, 0)] for name in _ATTRIBUTES),
+    *([("lower", at)] for at in (-2, -1, 1, 2)),
+    *([("shape", at)] for at in (-1, 1)),
+    *([(name, at), (name, at + 1)] for name in ("lower", "shape") for at in (-1, 0)),
+    [("shape", -1), ("shape", 0), ("shape", 1)],
+    [("group", 0), ("lower", 0)],
+]
+
+
+class Reading(NamedTuple):
+    """Some documents as the tagger sees them.
+
+    Attributes
+    ----------
+    features : Ragged of shape (n_documents, ..., n_templates)
+        Each token's hashed features, of which the first is the same for all.
+    encodings : array of shape (n_tokens, width)
+        An encoder's vectors; of no width without one.
+    lots : array of shape (n_documents,)
+        These settle the folds, in whatever shard or batch a document comes.
+    """
+
+    features: Ragged
+    encodings: Array
+    lots: Ints
+
+    @classmethod
+    def of(cls, documents: Documents, encodings: Array | None = None) -> Self:
+        """Read documents; given `encodings`, by those alone.
+
+        Beside an encoder, features of the words themselves would only let the tagger memorise
+        the crowd's mistakes.
+        """
+        templates = _TEMPLATES if encodings is None else _TEMPLATES[:1]
+        groups = _hash(str(meta.get("doc_id", "")) for meta in documents.meta)
+        attributes = np.stack([_hash(map(f, documents.vocabulary)) for f in _ATTRIBUTES.values()])
+        names = [*_ATTRIBUTES, "group"]
+        terms = Ragged.from_rows([[(names.index(a), at) for a, at in t] for t in templates], 2)
+        words, offsets = np.array(documents.words.values), np.array(documents.offsets)
+        hashed = _hash_templates(words, offsets, attributes, groups, terms.values, terms.offsets)
+        if encodings is None:
+            encodings = np.empty((documents.n_tokens, 0), np.float16)
+        return cls(Ragged(hashed, offsets), encodings, lots_of(documents))
+
+
+def lots_of(documents: Documents) -> Ints:
+    """Return a 32-bit random number for each document, that depends on the document alone."""
+    return _scramble(_hash(documents.key(i)[1] for i in range(len(documents))))
+
+
+def _hash(texts: Iterable[str]) -> Ints:
+    return np.array([crc32(text.encode(errors="surrogatepass")) for text in texts], np.uint64)
+
+
+def _scramble(hashes: Ints) -> Ints:
+    """Map hashes to 32 bits in a way that does not keep the regularities of serial ids."""
+    for _ in range(2):
+        hashes = hashes * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return (hashes >> np.uint64(32)).astype(np.int64)
+
+
+@kernel
+def _hash_templates(
+    words: Ints, offsets: Ints, attributes: Ints, groups: Ints, terms: Ints, term_offsets: Ints
+) -> Ints:
+    hashed = np.empty((len(words), len(term_offsets) - 1), np.int32)
+    multiplier = np.uint64(0x9E3779B97F4A7C15)
+    for n in range(len(offsets) - 1):
+        for token in range(offsets[n], offsets[n + 1]):
+            for template in range(len(term_offsets) - 1):
+                code = np.uint64(template + 1) * multiplier
+                for i in range(term_offsets[template], term_offsets[template + 1]):
+                    attribute, other = terms[i, 0], token + terms[i, 1]
+                    if attribute == len(attributes):
+                        code ^= groups[n]
+                    elif offsets[n] <= other < offsets[n + 1]:
+                        code ^= attributes[attribute, words[other]]
+                    code *= multiplier
+                    code ^= code >> np.uint64(29)
+                hashed[token, template] = (code * multiplier) >> np.uint64(64 - HASH_BITS)
+    return hashed
