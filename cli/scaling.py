@@ -1,0 +1,69 @@
+"""The options that take a corpus beyond memory, or beyond one machine."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from seqcrowd.cli.inputs import Inputs
+
+if TYPE_CHECKING:
+    from seqcrowd.execution.placement import Votes
+
+_MOST_BYTES_IN_MEMORY = 50_000_000
+
+
+def _option(metavar: str, help: str, **others: Any) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Scale", **others)
+
+
+@dataclass(kw_only=True)
+class Scaling:
+    """Where the votes are kept, and who works on them."""
+
+    shard_size: Annotated[
+        int | None,
+        _option("TOKENS", "Keep the votes on disk in shards. Default: from 50 MB of input.", min=1),
+    ] = None
+    scratch: Annotated[
+        Path | None,
+        _option("DIR", "Where shards wait. Default: the temporary folder.", exists=True),
+    ] = None
+    scheduler: Annotated[
+        str | None, _option("ADDRESS", "Work on this Dask cluster; 'local' starts one.")
+    ] = None
+
+    @contextmanager
+    def votes(self, inputs: Inputs, n_jobs: int | None, *, unvoted: bool) -> "Iterator[Votes]":
+        """Read the votes, and keep their shards and their cluster for the length of the block.
+
+        With `unvoted`, texts that nobody has annotated will do.
+        """
+        from seqcrowd.corpora.reading import SHARD_SIZE
+        from seqcrowd.execution.placement import distribute
+
+        with ExitStack() as stack:
+            client = None
+            if self.scheduler is not None:
+                from seqcrowd.execution.cluster import connect
+
+                client = stack.enter_context(connect(self.scheduler, n_jobs))
+            if self.shard_size or sum(map(_size, inputs.paths)) >= _MOST_BYTES_IN_MEMORY:
+                scratch = tempfile.TemporaryDirectory(prefix="seqcrowd-", dir=self.scratch)
+                folder = Path(stack.enter_context(scratch), "shards")
+                shards = inputs.read_sharded(folder, self.shard_size or SHARD_SIZE)
+                yield distribute(shards, client) if client else shards
+            else:
+                corpus = inputs.read(allow_unvoted=unvoted)
+                yield distribute(corpus, client) if client else corpus
+
+
+def _size(path: Path) -> int:
+    """Guess how many bytes a file or folder holds once unpacked."""
+    files = (file for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
+    packed = (".gz", ".parquet", ".tgz", ".zip")
+    return sum(file.stat().st_size * (8 if file.suffix in packed else 1) for file in files)
