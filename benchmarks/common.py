@@ -6,7 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 import seqcrowd
+from seqcrowd.data.alignment import project
+from seqcrowd.data.arrays import Floats
+from seqcrowd.metrics.scores import Scores, relaxed_counts, strict_counts
 
 
 def data_path(*parts: str) -> Path:
@@ -28,6 +33,28 @@ def crowd(name: str) -> seqcrowd.Corpus:
 def gold(name: str, split: str) -> seqcrowd.Corpus:
     """Read the gold of a span corpus."""
     return seqcrowd.read(data_path(name, f"gold.{split}.jsonl"))
+
+
+@cache
+def answered(name: str, split: str) -> seqcrowd.Corpus:
+    """Return gold on the crowd's own documents, of which those without gold have no vote."""
+    return project(gold(name, split), crowd(name).documents).with_labels(crowd(name).labels)
+
+
+def counts(consensus: seqcrowd.Consensus, answers: seqcrowd.Corpus, metric: str) -> Floats:
+    """Return the counts behind F1 for each answered document; both have the same documents."""
+    tally = relaxed_counts if metric == "relaxed" else strict_counts
+    return tally(consensus.spans.take(np.flatnonzero(answers.votes.lengths)), answers.spans)
+
+
+def metric_of(name: str) -> str:
+    """Return the F1 by which the literature scores a corpus."""
+    return "relaxed" if name == "pico" else "strict"
+
+
+def f1(consensus: seqcrowd.Consensus, answers: seqcrowd.Corpus, name: str) -> float:
+    """Return a corpus's usual F1, in points."""
+    return 100 * Scores.from_counts(counts(consensus, answers, metric_of(name))).f1
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

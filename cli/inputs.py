@@ -112,11 +112,19 @@ class Inputs:
         _summarise(corpus, len(corpus), len(corpus.skips.values), unvoted, imported.summary)
         return corpus
 
-    def read_sharded(self, folder: Path, shard_size: int) -> "ShardedCorpus":
+    def read_sharded(
+        self, folder: Path, shard_size: int, *, allow_unvoted: bool
+    ) -> "ShardedCorpus":
         """Read the votes into a folder of shards, and print the import summary."""
         from seqcrowd.corpora.reading import load_sharded
 
-        shards, summary = load_sharded(self.paths, folder, shard_size, **self._settings())
+        shards, summary = load_sharded(
+            self.paths,
+            folder,
+            shard_size,
+            purpose="progress" if allow_unvoted else "votes",
+            **self._settings(),
+        )
         _summarise(shards, shards.n_documents, shards.n_skips, 0, summary)
         return shards
 

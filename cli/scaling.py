@@ -55,7 +55,9 @@ class Scaling:
             if self.shard_size or sum(map(_size, inputs.paths)) >= _MOST_BYTES_IN_MEMORY:
                 scratch = tempfile.TemporaryDirectory(prefix="seqcrowd-", dir=self.scratch)
                 folder = Path(stack.enter_context(scratch), "shards")
-                shards = inputs.read_sharded(folder, self.shard_size or SHARD_SIZE)
+                shards = inputs.read_sharded(
+                    folder, self.shard_size or SHARD_SIZE, allow_unvoted=unvoted
+                )
                 yield distribute(shards, client) if client else shards
             else:
                 corpus = inputs.read(allow_unvoted=unvoted)

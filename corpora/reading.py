@@ -168,7 +168,7 @@ def read_sharded(
 
 
 def load_sharded(
-    source: Any, folder: PathLike, shard_size: int, **settings: Any
+    source: Any, folder: PathLike, shard_size: int, *, purpose: Purpose = "votes", **settings: Any
 ) -> tuple[ShardedCorpus, Summary]:
     """Read like `read_sharded`, but return the summary rather than warn."""
     if shard_size < 1:
@@ -176,7 +176,7 @@ def load_sharded(
     # Beside the shards, since the system's temporary folder may be small or held in memory.
     beside = next(parent for parent in Path(folder).absolute().parents if parent.exists())
     with tempfile.TemporaryFile(dir=beside) as scratch:
-        job = Import(Settings(**settings), store=SpillingStore(scratch))
+        job = Import(Settings(**settings), purpose, SpillingStore(scratch))
         job.add(source)
         parts = (part.corpus for part in job.parts(shard_size))
         return ShardedCorpus.write(parts, folder), job.summary

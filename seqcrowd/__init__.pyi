@@ -25,4 +25,5 @@ from .sequence.auto import Auto as Auto
 from .sequence.bsc import BSC as BSC
 from .sequence.methods import aggregate as aggregate
 from .sequence.methods import load_model as load_model
+from .sequence.methods import make_model as make_model
 from .storage.shards import ShardedCorpus as ShardedCorpus

@@ -75,6 +75,13 @@ def ratios(counts: Floats) -> Floats:
     return np.stack([precision, recall, f1], axis=-1)
 
 
+def bootstrap_f1(counts: Floats, n_samples: int = 1000) -> Floats:
+    """Return the F1 of resamples of the rows. Counts of equal length are resampled alike."""
+    draw = np.random.RandomState(0).randint
+    totals = [counts[draw(len(counts), size=len(counts))].sum(axis=0) for _ in range(n_samples)]
+    return np.nan_to_num(ratios(np.array(totals))[:, 2])
+
+
 def share(part: ArrayLike, whole: ArrayLike) -> Floats:
     """Divide, giving NaN where `whole` is zero."""
     quotient: Floats = np.divide(part, np.where(np.equal(whole, 0), np.nan, whole))

@@ -1,6 +1,8 @@
 """The default method. docs/auto.md gives the reason for each part, and what it is worth."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from typing import Any
 
 from seqcrowd import progress
@@ -17,27 +19,32 @@ from seqcrowd.sequence.parts import Part, Survey
 from seqcrowd.sequence.recipe import Recipe
 from seqcrowd.sequence.rounds import run_rounds
 from seqcrowd.sequence.tagging import Lessons, Witness, with_witness
-from seqcrowd.sequence.tuning import METRICS, Judge
+from seqcrowd.sequence.tuning import METRICS, Judge, clearly_best
 from seqcrowd.sequence.variational import Training, VariationalModel, chain_for
 from seqcrowd.text.tagger import Tagger
 
-K = dict(
-    r0=4,
-    passes=3,
-    r=1,
-    anchor=200,
-    seq0=0.75,
-    seq1=0.3,
-    cv=0.25,
-    cm=0.25,
-    ww=0.75,
-    tw=3,
-    tt=0.6,
-    known=4,
-    base=1.0,
-    bonus=10.0,
-    minskill=0.1,
-)
+_FIRST_ROUNDS = 4
+_PASSES = 3  # Each trains the tagger anew, then runs one round with it.
+
+# Counts are drawn toward majority vote's: halfway in a corpus with this many marked spans.
+_ANCHOR_SPANS = 200
+
+# Weights of evidence where all spans are single tokens, and where all are endless. A corpus lies
+# between the two by the share of its marked tokens that continue a span.
+_SEQ_WEIGHT = (0.75, 0.55)
+_CV_WEIGHT = (0.0, 0.3)
+_CM_WEIGHT = (0.0, 0.25)
+_WORD_WEIGHT = (0.5, 0.0)
+_TAGGER_WEIGHT = (3.0, 4.5)  # For a flawless tagger; a real one's is in proportion to its skill.
+
+_LEAST_SKILL = 0.1
+_TRANSITION_DISCOUNT = 0.4
+_KNOWN_WEIGHT = 4.0  # How many times more a known answer tells of an annotator than an inferred.
+
+# What tuning answers may multiply the weights by, if they show a gain of so many standard errors.
+_TAGGER_FACTORS = (1.0, 0.0, 0.5, 1.5)
+_TOKENWISE_FACTORS = (1.0, 0.5, 2.0)
+_LEAST_GAIN = 2.0
 
 
 @dataclass(kw_only=True, eq=False)
@@ -70,7 +77,7 @@ class Auto(VariationalModel):
     def _fit(self, job: Job) -> None:
         check_choice("tuning metric", self.tune_metric, METRICS)
         training = Training(job)
-        anchor = K["anchor"] / (K["anchor"] + job.survey.n_spans)
+        anchor = _ANCHOR_SPANS / max(_ANCHOR_SPANS + job.survey.n_spans, 1)
         votes = training.majority_counts()
         extra = _known_counts(job, training)
 
@@ -80,26 +87,29 @@ class Auto(VariationalModel):
 
         recipe, witness = _first_recipe(job.survey, self.use_text), None
         start = adjust(votes) * 0.5 + training.start * 0.5 if training.start else adjust(votes)
-        counts = run_rounds(training.features, recipe, start, K["r0"], adjust=adjust).counts
+        counts = run_rounds(training.features, recipe, start, _FIRST_ROUNDS, adjust=adjust).counts
         lessons = Lessons.draw(job, self.encoder) if self.use_text else None
-        with progress.task("Training the tagger", K["passes"]) as advance:
-            for _ in range(K["passes"]):
+        with progress.task("Training the tagger", _PASSES) as advance:
+            for _ in range(_PASSES):
                 pupil = lessons and lessons.teach(recipe, counts, witness, self.n_jobs)
-                if not pupil or pupil.skill < K["minskill"]:
+                if not pupil or pupil.skill < _LEAST_SKILL:
                     break
-                recipe, witness = _weigh(recipe, pupil, K["tw"] * pupil.skill)
+                weight = _between(_TAGGER_WEIGHT, job.survey) * pupil.skill
+                recipe, witness = _weigh(recipe, pupil, weight)
                 features = training.parts.derive(_encode, training.index, witness)
-                counts = run_rounds(features, recipe, counts, K["r"], adjust=adjust).counts
+                counts = run_rounds(features, recipe, counts, 1, adjust=adjust).counts
                 advance(1)
 
-        self._calibration = Calibration()
+        self._calibration, tuning = Calibration(), []
         if job.tune_on is not None:
             judge = Judge(job.tune_on.with_labels(job.labels), self.tune_metric)
-            recipe, witness = _tune(judge, recipe, counts, witness)
+            untuned, (recipe, witness) = recipe, _tune(judge, recipe, counts, witness)
             self._calibration = Calibration.fit(judge, *_chain(judge.part, recipe, counts, witness))
+            done = "calibrated" if recipe is untuned else "reweighted and calibrated"
+            tuning = [f"{done} by the tuning answers"]
         self._keep(recipe, counts)
         self._witness = witness
-        self._description = _describe(job, anchor, witness)
+        self._description = "; ".join([*_choices(job.survey, anchor, witness), *tuning])
 
     def _run_chain(self, part: Part, asked: Ragged) -> Decoding:
         chain = _chain(part, self._recipe, self._counts, self._witness)
@@ -123,22 +133,24 @@ class Auto(VariationalModel):
             self._witness = Witness(tagger, self.encoder, **content["tagger"])
 
 
-def _first_recipe(survey: Survey, use_text: bool) -> Recipe:
+def _between(weights: tuple[float, float], survey: Survey) -> float:
     inside = 1 - survey.n_spans / max(survey.n_span_tokens, 1)
+    return weights[0] + (weights[1] - weights[0]) * inside
+
+
+def _first_recipe(survey: Survey, use_text: bool) -> Recipe:
     blend = Blend(
-        base=K["base"],
-        bonus=K["bonus"],
-        seq_weight=K["seq0"] - K["seq1"] * inside,
-        cv_weight=K["cv"] * inside,
-        cm_weight=K["cm"] * inside,
+        seq_weight=_between(_SEQ_WEIGHT, survey),
+        cv_weight=_between(_CV_WEIGHT, survey),
+        cm_weight=_between(_CM_WEIGHT, survey),
     )
-    return Recipe(annotator_model=blend, word_weight=K["ww"] * (1 - inside) * use_text)
+    return Recipe(annotator_model=blend, word_weight=_between(_WORD_WEIGHT, survey) * use_text)
 
 
 def _weigh(recipe: Recipe, witness: Witness, weight: float) -> tuple[Recipe, Witness]:
-    return replace(recipe, transition_weight=max(1.0, weight - K["tt"])), replace(
-        witness, weight=weight
-    )
+    """Weigh the tagger, and nearly as much the transitions that it was trained against."""
+    transition_weight = max(1.0, weight - _TRANSITION_DISCOUNT)
+    return replace(recipe, transition_weight=transition_weight), replace(witness, weight=weight)
 
 
 def _known_counts(job: Job, training: Training) -> Counts | None:
@@ -147,17 +159,41 @@ def _known_counts(job: Job, training: Training) -> Counts | None:
     known = job.known.with_labels(job.labels)
     part = Part.of(known.crowd, job.labels, known.tags_by_key())
     cells = training.majority_counts(LocalShards([part])).cells
-    return replace(Counts.zero(training.index), cells=K["known"] * cells)
+    return replace(Counts.zero(training.index), cells=_KNOWN_WEIGHT * cells)
 
 
 def _tune(
     judge: Judge, recipe: Recipe, counts: Counts, witness: Witness | None
 ) -> tuple[Recipe, Witness | None]:
-    return recipe, witness
+    """Return the weights that decode the judge's documents best, if they are clearly better."""
+    features, _ = chain_for(judge.part, recipe, counts)
+    scores = witness and replace(witness, weight=1.0).scores(judge.part.corpus.documents)
+    blend = recipe.annotator_model
+    assert isinstance(blend, Blend)
+    candidates, tallies = [], []
+    for tokenwise, tagger in product(_TOKENWISE_FACTORS, _TAGGER_FACTORS if witness else [1.0]):
+        weights = {"cv_weight": blend.cv_weight, "cm_weight": blend.cm_weight}
+        other = replace(blend, **{name: tokenwise * x for name, x in weights.items()})
+        varied, heard = replace(recipe, annotator_model=other), None
+        if witness and scores is not None:
+            varied, heard = _weigh(varied, witness, tagger * witness.weight)
+            features = features.with_scores(heard.weight * scores)
+        candidates.append((varied, heard if tagger else None))
+        tallies.append(judge.counts(features, chain_for(judge.part, varied, counts)[1]))
+    best = clearly_best(tallies, _LEAST_GAIN)
+    return candidates[best] if best else (recipe, witness)
 
 
-def _describe(job: Job, anchor: float, witness: Witness | None) -> str:
-    return f"anchor {anchor:.0%}, tagger {witness and (witness.skill, witness.weight)}"
+def _choices(survey: Survey, anchor: float, witness: Witness | None) -> Iterator[str]:
+    length = survey.n_span_tokens / max(survey.n_spans, 1)
+    yield f"weights for spans of {length:.1f} tokens"
+    if anchor >= 0.05:
+        yield f"held {anchor:.0%} to majority vote, as the project is small"
+    if witness is None:
+        yield "no tagger"
+    else:
+        reading = f" reading {witness.encoder}" if witness.encoder else ""
+        yield f"a tagger at weight {witness.weight:.1f}{reading}, of held-out F1 {witness.skill:.2f}"
 
 
 def _encode(part: Part, index: Index, witness: Witness) -> Features:

@@ -1,8 +1,12 @@
 """Judge a model by a sample of true answers."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from seqcrowd.chain.model import Features, Weights, decode
 from seqcrowd.data.arrays import Bools, Floats, Ragged, offsets_of
-from seqcrowd.metrics.scores import Scores, relaxed_counts, strict_counts
+from seqcrowd.metrics.scores import Scores, bootstrap_f1, relaxed_counts, strict_counts
 from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.parts import Part
 
@@ -31,3 +35,12 @@ class Judge:
         first, opened = self.part.corpus.documents.offsets[spans.owners], offsets_of(self.tags < 0)
         clear: Bools = opened[first + spans.values[:, 0]] == opened[first + spans.values[:, 1]]
         return clear
+
+
+def clearly_best(tallies: Sequence[Floats], standard_errors: float) -> int:
+    """Return which of these `Judge.counts` has the best F1, of those clearly above the first."""
+    resampled = [bootstrap_f1(tally) for tally in tallies]
+    gains = np.array([Scores.from_counts(tally).f1 for tally in tallies])
+    gains -= gains[0]
+    errors = np.array([np.std(f1 - resampled[0]) for f1 in resampled])
+    return int(np.argmax(np.where(gains > standard_errors * errors, gains, 0)))

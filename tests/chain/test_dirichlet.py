@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from seqcrowd.chain.dirichlet import dirichlet
+
+
+def test_expected_logs_and_divergence_match_sampling():
+    prior, counts = np.array([1.0, 2.5, 0.7]), np.array([4.0, 0.0, 1.5])
+    samples = np.random.default_rng(0).dirichlet(prior + counts, 100_000).T
+    expected, divergence = dirichlet(prior, counts)
+    np.testing.assert_allclose(expected, np.log(samples).mean(axis=1), atol=0.01)
+    ratio = stats.dirichlet.logpdf(samples, prior + counts) - stats.dirichlet.logpdf(samples, prior)
+    assert divergence == pytest.approx(ratio.mean(), abs=0.01)
+
+
+def test_an_entry_without_prior_is_excluded():
+    expected, divergence = dirichlet(np.array([1.0, 0.0, 2.0]), np.array([3.0, 9.0, 1.0]))
+    without, same = dirichlet(np.array([1.0, 2.0]), np.array([3.0, 1.0]))
+    assert expected.tolist() == [without[0], -np.inf, without[1]]
+    assert divergence == pytest.approx(same)
