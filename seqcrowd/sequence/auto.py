@@ -10,7 +10,6 @@ from seqcrowd.annotators.blend import Blend
 from seqcrowd.chain.model import Decoding, Features, Weights
 from seqcrowd.data.arrays import Array, Ragged
 from seqcrowd.errors import check_choice
-from seqcrowd.execution.shards import LocalShards
 from seqcrowd.sequence.base import Job, Stored
 from seqcrowd.sequence.calibration import Calibration
 from seqcrowd.sequence.counts import Counts
@@ -77,16 +76,16 @@ class Auto(VariationalModel):
     def _fit(self, job: Job) -> None:
         check_choice("tuning metric", self.tune_metric, METRICS)
         training = Training(job)
-        anchor = _ANCHOR_SPANS / max(_ANCHOR_SPANS + job.survey.n_spans, 1)
-        votes = training.majority_counts()
-        extra = _known_counts(job, training)
+        trust = training.trust_in_majority()
+        anchor = trust * _ANCHOR_SPANS / max(_ANCHOR_SPANS + job.survey.n_spans, 1)
+        votes, known = training.majority_counts(), training.known_counts() * _KNOWN_WEIGHT
 
         def adjust(counts: Counts) -> Counts:
-            counts = counts * (1 - anchor) + votes * anchor
-            return training.with_history(counts + extra if extra else counts)
+            return training.with_history(counts * (1 - anchor) + votes * anchor + known)
 
         recipe, witness = _first_recipe(job.survey, self.use_text), None
-        start = adjust(votes) * 0.5 + training.start * 0.5 if training.start else adjust(votes)
+        start = adjust(votes * trust)
+        start = start * 0.5 + training.start * 0.5 if training.start else start
         counts = run_rounds(training.features, recipe, start, _FIRST_ROUNDS, adjust=adjust).counts
         lessons = Lessons.draw(job, self.encoder) if self.use_text else None
         with progress.task("Training the tagger", _PASSES) as advance:
@@ -109,7 +108,18 @@ class Auto(VariationalModel):
             tuning = [f"{done} by the tuning answers"]
         self._keep(recipe, counts)
         self._witness = witness
-        self._description = "; ".join([*_choices(job.survey, anchor, witness), *tuning])
+        self._description = "; ".join([*self._choices(job.survey, anchor), *tuning])
+
+    def _choices(self, survey: Survey, anchor: float) -> Iterator[str]:
+        yield f"weights for spans of {survey.n_span_tokens / max(survey.n_spans, 1):.1f} tokens"
+        if anchor >= 0.05:
+            yield f"held {anchor:.0%} to majority vote, as the project is small"
+        reading = f" reading {self.encoder}" if self.encoder else ""
+        if witness := self._witness:
+            skill = f"held-out F1 {witness.skill:.2f}"
+            yield f"a tagger at weight {witness.weight:.1f}{reading} ({skill})"
+        else:
+            yield f"no tagger, as one{reading} did not help" if self.use_text else "no tagger"
 
     def _run_chain(self, part: Part, asked: Ragged) -> Decoding:
         chain = _chain(part, self._recipe, self._counts, self._witness)
@@ -153,15 +163,6 @@ def _weigh(recipe: Recipe, witness: Witness, weight: float) -> tuple[Recipe, Wit
     return replace(recipe, transition_weight=transition_weight), replace(witness, weight=weight)
 
 
-def _known_counts(job: Job, training: Training) -> Counts | None:
-    if job.known is None:
-        return None
-    known = job.known.with_labels(job.labels)
-    part = Part.of(known.crowd, job.labels, known.tags_by_key())
-    cells = training.majority_counts(LocalShards([part])).cells
-    return replace(Counts.zero(training.index), cells=_KNOWN_WEIGHT * cells)
-
-
 def _tune(
     judge: Judge, recipe: Recipe, counts: Counts, witness: Witness | None
 ) -> tuple[Recipe, Witness | None]:
@@ -182,18 +183,6 @@ def _tune(
         tallies.append(judge.counts(features, chain_for(judge.part, varied, counts)[1]))
     best = clearly_best(tallies, _LEAST_GAIN)
     return candidates[best] if best else (recipe, witness)
-
-
-def _choices(survey: Survey, anchor: float, witness: Witness | None) -> Iterator[str]:
-    length = survey.n_span_tokens / max(survey.n_spans, 1)
-    yield f"weights for spans of {length:.1f} tokens"
-    if anchor >= 0.05:
-        yield f"held {anchor:.0%} to majority vote, as the project is small"
-    if witness is None:
-        yield "no tagger"
-    else:
-        reading = f" reading {witness.encoder}" if witness.encoder else ""
-        yield f"a tagger at weight {witness.weight:.1f}{reading}, of held-out F1 {witness.skill:.2f}"
 
 
 def _encode(part: Part, index: Index, witness: Witness) -> Features:

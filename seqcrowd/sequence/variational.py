@@ -12,9 +12,9 @@ from seqcrowd.annotators.names import STORABLE, name_of
 from seqcrowd.chain.model import Decoding, Features, Statistics, Weights, decode, expect
 from seqcrowd.data.arrays import Array, Floats, Ragged
 from seqcrowd.data.consensus import Consensus
-from seqcrowd.data.tags import legal_moves
+from seqcrowd.data.tags import OUTSIDE, legal_moves
 from seqcrowd.errors import InputError
-from seqcrowd.execution.shards import Shards
+from seqcrowd.execution.shards import LocalShards, Shards
 from seqcrowd.sequence.assembly import Proposals, assemble
 from seqcrowd.sequence.base import Job, SpanModel, Stored
 from seqcrowd.sequence.counts import Counts
@@ -36,6 +36,29 @@ class Training:
         self.history = earlier and earlier.onto(self.index)
         start = _counts_of(job.start, "start")
         self.start = start and start.onto(self.index)
+        self._known = job.known and job.known.with_labels(job.labels)
+
+    def known_counts(self) -> Counts:
+        """Return the counts of what annotators said where the truth is known."""
+        counts = Counts.zero(self.index)
+        if known := self._known:
+            part = Part.of(known.crowd, self.index.labels, known.tags_by_key())
+            return dataclasses.replace(
+                counts, cells=self.majority_counts(LocalShards([part])).cells
+            )
+        return counts
+
+    def trust_in_majority(self) -> float:
+        """Return how often majority vote is right about tokens in spans, by the known answers.
+
+        A fit that started from a majority which those refute would stay near it.
+        """
+        if not self._known:
+            return 1.0
+        true = self._known.tags.values
+        voted = majority_tags(Part.of(self._known.crowd, self.index.labels))
+        in_spans = (true >= 0) & ((true != OUTSIDE) | (voted != OUTSIDE))
+        return float((np.sum(in_spans & (true == voted)) + 1) / (np.sum(in_spans) + 1))
 
     def with_history(self, counts: Counts) -> Counts:
         """Add the prior model's counts, if there is one."""

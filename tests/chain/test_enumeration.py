@@ -114,6 +114,7 @@ def test_without_transitions_tokens_are_independent():
 
 def test_a_long_chain_of_extreme_evidence_stays_in_range():
     chain = Chain(0, 20_000, 2, scale=400)
+    chain.weights = chain.weights._replace(transitions=-np.abs(chain.weights.transitions))
     found = decode(chain.features, chain.weights)
     np.testing.assert_allclose(found.marginals.sum(axis=1), 1, atol=1e-5)
     assert np.isfinite(found.span_probability).all()

@@ -46,9 +46,8 @@ def test_shards_stay_where_they_were_sent(shards, client):
     assert set(homes) == set(client.run(os.getpid).values())
     consensus_of("bsc-seq", shards)
     assert list(shards.map(process)) == homes
-    assert client.run(
-        lambda dask_worker: dask_worker.transfer_incoming_bytes_total
-    ) == dict.fromkeys(client.nthreads(), 0)
+    fetched = client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log))
+    assert set(fetched.values()) == {0}
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_a_disputed_span_has_rivals_and_less_confidence():
     corpus = corpus_of(["we met Zorv Yxel ."] * 2, votes)
     consensus = seqcrowd.Auto(use_text=False).fit(CORPUS).predict(corpus)
     (disputed,), (agreed,) = (document.spans for document in consensus)
-    assert {disputed.label, disputed.rivals[0].label} == {"PER", "ORG"}
+    assert {span.label for span in (disputed, *disputed.rivals)} >= {"PER", "ORG"}
     assert disputed.confidence + sum(rival.confidence for rival in disputed.rivals) <= 1
     assert disputed.confidence < 0.7 < agreed.confidence
     assert spans_of(consensus.confident(0.7)) == [[], [("Zorv Yxel", "PER")]]

@@ -61,13 +61,13 @@ def test_a_partial_vote_says_nothing_of_the_rest(method):
     model = make_model(method).fit(corpus)
     marked = (0, "sim-1", [(3, 5, "PER")])
 
-    def probabilities(*others):
+    def outside(*others):
         consensus = model.predict(corpus_of(["we all met Zorv Yxel"], [marked, *others]))
-        return consensus.probabilities[3, consensus.tag_names.index("B-PER")]
+        return consensus.probabilities[3, consensus.tag_names.index("O")]
 
     partial, whole = (0, "sim-2", [], [(2, 5)]), (0, "sim-2", [])
-    assert probabilities(partial) == pytest.approx(probabilities(), abs=0.02)
-    assert probabilities(whole) < probabilities(partial)
+    assert outside(partial) == pytest.approx(outside(), abs=0.02)
+    assert outside(whole) > 1.5 * outside(partial)
 
 
 NESTED = corpus_of(

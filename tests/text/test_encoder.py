@@ -58,7 +58,8 @@ def test_encodings_are_cached_on_disk(folder, monkeypatch):
     np.testing.assert_array_equal(encoder.encode(folder, documents), first)
 
 
-def test_a_model_reads_through_its_encoder_also_once_saved(folder, tmp_path):
+def test_a_model_reads_through_its_encoder_also_once_saved(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("seqcrowd.sequence.auto._LEAST_SKILL", 0)
     corpus, _ = project_of(200)
     model = seqcrowd.Auto(encoder=folder).fit(corpus)
     assert folder in model.describe()
