@@ -1,8 +1,8 @@
 """Variational posteriors of Dirichlet distributions, of which every part of the model is made."""
 
 import numpy as np
-from scipy.special import digamma, gammaln
 
+from seqcrowd.chain.gamma import digamma_and_share
 from seqcrowd.data.arrays import Floats
 
 
@@ -13,10 +13,12 @@ def moment(prior: Floats | float, counts: Floats) -> tuple[Floats, float]:
     and likewise its divergence from the prior. An entry without counts has no share in the
     divergence, so sparse tables need not list it.
     """
-    posterior = prior + counts
-    expected = digamma(posterior)
-    share = gammaln(prior) - gammaln(posterior) + counts * expected
-    return expected, float(share.sum())
+    if np.ndim(prior):
+        prior, counts = np.broadcast_arrays(prior, counts)
+        prior, counts = np.array(prior), np.array(counts)  # Numba takes no broadcast views.
+    flat = (np.ascontiguousarray(x, float).reshape(-1) for x in (prior, counts))
+    expected, share = digamma_and_share(*flat)
+    return expected.reshape(np.shape(counts)), share
 
 
 def dirichlet(prior: Floats | float, counts: Floats, axis: int = -1) -> tuple[Floats, float]:

@@ -1,8 +1,9 @@
 """Forward-backward, Viterbi and span probabilities, compiled.
 
 Each sequence goes from evidence to counts in one pass, in buffers that stay in cache. The
-arithmetic is scaled, not logarithmic. The subroutines share this file with the kernels because
-Numba renews a kernel's cache only when the kernel's own file changes.
+arithmetic is scaled, not logarithmic. Rows of buffers and of moves are padded to whole `LANES`,
+with no move into the padding. The subroutines share this file with the kernels because Numba renews
+a kernel's cache only when the kernel's own file changes.
 """
 
 import math
@@ -12,6 +13,18 @@ import numpy as np
 
 from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.execution.compiled import kernel, subroutine
+from seqcrowd.execution.lanes import (
+    LANES,
+    add_rounded,
+    larger,
+    largest,
+    load,
+    load_or_zero,
+    padded,
+    spread,
+    store,
+    total,
+)
 
 if TYPE_CHECKING:
     from seqcrowd.chain.model import Features
@@ -29,8 +42,9 @@ _TAYLOR = tuple(1 / math.factorial(n) for n in range(11, -1, -1))
 
 
 def exponentiate_moves(log_moves: Floats) -> Floats:
-    """Return transition potentials; those of minus infinity become exactly zero."""
-    return np.where(np.isneginf(log_moves), 0.0, np.exp(np.maximum(log_moves, _MOVE_FLOOR)))
+    """Return transition potentials, padded; those of minus infinity become exactly zero."""
+    moves = np.where(np.isneginf(log_moves), 0.0, np.exp(np.maximum(log_moves, _MOVE_FLOOR)))
+    return np.pad(moves, [(0, 0), (0, -moves.shape[1] % LANES)])
 
 
 @subroutine
@@ -52,38 +66,38 @@ def _evidence(
 ) -> float:
     """Fill `out` with each token's evidence over that of its best tag; return the log of those."""
     first, length = features.offsets[n], features.offsets[n + 1] - features.offsets[n]
-    n_tags = rows.shape[1]
-    shared = out[-1]
-    shared[:] = 0.0
-    for i in range(features.sequence_offsets[n], features.sequence_offsets[n + 1]):
-        row = np.uint32(features.sequence_rows[i])
-        for j in range(n_tags):
-            shared[j] += rows[row, j]
+    n_tags, shared = rows.shape[1], len(out) - 1
+    for j in range(0, n_tags, LANES):
+        sums = spread(0.0)
+        for i in range(features.sequence_offsets[n], features.sequence_offsets[n + 1]):
+            sums += load_or_zero(rows, features.sequence_rows[i], j)
+        store(out, shared, j, sums)
+    for j in range(n_tags, out.shape[1]):
+        out[shared, j] = -np.inf
     log_scale = 0.0
     for t in range(length):
         token = np.uint64(first + t)
-        word = np.uint32(features.words[token])
-        for j in range(n_tags):
-            out[t, j] = shared[j]
-        for i in range(features.token_offsets[token], features.token_offsets[first + t + 1]):
-            row = np.uint32(features.token_rows[np.uint64(i)])
-            for j in range(n_tags):
-                out[t, j] += rows[row, j]
-        if len(features.scores):
-            for j in range(n_tags):
-                out[t, j] += features.scores[token, j]
+        own_rows = range(features.token_offsets[token], features.token_offsets[first + t + 1])
+        highest = spread(-np.inf)
+        for j in range(0, n_tags, LANES):
+            sums = load(out, shared, j)
+            for i in own_rows:
+                sums += load_or_zero(rows, features.token_rows[np.uint64(i)], j)
+            if len(features.scores):
+                sums += load_or_zero(features.scores, token, j)
+            sums += load_or_zero(words, features.words[token], j)
+            store(out, t, j, sums)
+            highest = larger(highest, sums)
+        best = largest(highest)
         if len(features.fixed) and features.fixed[token] >= 0:
+            best = out[t, features.fixed[token]]
             for j in range(n_tags):
-                if j != features.fixed[token]:
-                    out[t, j] = -np.inf
-        best = -np.inf
-        for j in range(n_tags):
-            out[t, j] += words[word, j]
-            best = max(best, out[t, j])
-        for j in range(n_tags):
-            out[t, j] = max(power * (out[t, j] - best), _EVIDENCE_FLOOR)
+                out[t, j] = best if j == features.fixed[token] else -np.inf
+        for j in range(0, n_tags, LANES):
+            relative = spread(power) * (load(out, t, j) + spread(-best))
+            store(out, t, j, larger(relative, spread(_EVIDENCE_FLOOR)))
         log_scale += best
-    _exponentiate(out.reshape(-1), length * n_tags)
+    _exponentiate(out.reshape(-1), length * out.shape[1])
     return power * log_scale
 
 
@@ -93,27 +107,23 @@ def forward(evidence: Floats, length: int, moves: Floats, alpha: Floats) -> floa
 
     Each token's evidence is divided by its share of the normaliser, as the backward pass needs.
     """
-    n_tags = moves.shape[1]
     log_normaliser, product = 0.0, 1.0
     for t in range(length):
-        if t == 0 or len(moves) == 1:
-            for j in range(n_tags):
-                alpha[t, j] = moves[0, j]
-        else:
-            for j in range(n_tags):
-                alpha[t, j] = 0.0
-            for i in range(n_tags):
-                before = alpha[t - 1, i]
-                for j in range(n_tags):
-                    alpha[t, j] += before * moves[i, j]
-        total = 0.0
-        for j in range(n_tags):
-            total += alpha[t, j] * evidence[t, j]
-        scale = 1 / total
-        for j in range(n_tags):
-            evidence[t, j] *= scale
-            alpha[t, j] *= evidence[t, j]
-        product *= total
+        mass = spread(0.0)
+        for j in range(0, moves.shape[1], LANES):
+            reach = load(moves, 0, j)
+            if t and len(moves) > 1:
+                reach = spread(0.0)
+                for i in range(len(moves)):
+                    reach += spread(alpha[np.uint64(t - 1), i]) * load(moves, i, j)
+            reach *= load(evidence, t, j)
+            store(alpha, t, j, reach)
+            mass += reach
+        scale = spread(1 / total(mass))
+        for j in range(0, moves.shape[1], LANES):
+            store(evidence, t, j, load(evidence, t, j) * scale)
+            store(alpha, t, j, load(alpha, t, j) * scale)
+        product *= total(mass)
         if not 1e-150 < product < 1e150:
             log_normaliser += math.log(product)
             product = 1.0
@@ -126,17 +136,20 @@ def backward(evidence: Floats, length: int, moves: Floats, alpha: Floats, pairs:
 
     ``pairs * moves`` become the expected counts of the moves.
     """
-    n_tags = moves.shape[1]
-    pairs[:] = 0.0
+    for i in range(len(moves)):
+        for j in range(0, moves.shape[1], LANES):
+            store(pairs, i, j, spread(0.0))
     for t in range(length - 2, -1, -1):
-        for i in range(n_tags):
-            before, beta = alpha[t, i], 0.0
-            for j in range(n_tags):
-                beta += moves[i, j] * evidence[t + 1, j]
-                pairs[i, j] += before * evidence[t + 1, j]
-            alpha[t, i] *= beta
-            evidence[t, i] *= beta
-    for j in range(n_tags if length else 0):
+        for i in range(len(moves)):
+            before, onward = spread(alpha[np.uint64(t), i]), spread(0.0)
+            for j in range(0, moves.shape[1], LANES):
+                ahead = load(evidence, t + 1, j)
+                onward += load(moves, i, j) * ahead
+                store(pairs, i, j, load(pairs, i, j) + before * ahead)
+            beta = total(onward)
+            alpha[np.uint64(t), i] *= beta
+            evidence[np.uint64(t), i] *= beta
+    for j in range(len(moves) if length else 0):
         pairs[0, j] += evidence[0, j]
 
 
@@ -168,11 +181,14 @@ def expect(
     word_counts: Ints,
     move_counts: Ints,
 ) -> Ints:
-    """Add expected counts to the last three tables; return each sequence's log normaliser."""
+    """Add expected counts to the last three tables; return each sequence's log normaliser.
+
+    The counts of rows and of words each need `LANES` spare rows.
+    """
     n_sequences, n_tags = len(features.offsets) - 1, rows.shape[1]
-    evidence = np.empty((_longest(features.offsets) + 1, n_tags))
-    alpha, pairs = np.empty(evidence.shape), np.empty(moves.shape)
-    count, total = np.empty(n_tags, np.int64), np.empty(n_tags, np.int64)
+    evidence = padded(_longest(features.offsets) + 1, n_tags)
+    alpha, pairs = np.zeros(evidence.shape), np.zeros(moves.shape)
+    totals = np.zeros((1, moves.shape[1]), np.int64)
     log_normalisers = np.zeros(n_sequences, np.int64)
     for n in range(n_sequences):
         if not _has_answers(features, n):
@@ -183,26 +199,24 @@ def expect(
         log_normalisers[n] = np.int64(log_normaliser / UNIT)
         if len(moves) > 1:
             backward(evidence, length, moves, alpha, pairs)
-        total[:] = 0
-        for t in range(length):
-            token = np.uint64(first + t)
-            word = np.uint32(features.words[token])
-            for j in range(n_tags):
-                count[j] = np.int64(alpha[t, j] / UNIT + 0.5)
-                total[j] += count[j]
-                word_counts[word, j] += count[j]
-            for i in range(features.token_offsets[token], features.token_offsets[first + t + 1]):
-                row = np.uint32(features.token_rows[np.uint64(i)])
-                for j in range(n_tags):
-                    row_counts[row, j] += count[j]
+        totals[:] = 0
+        for j in range(0, n_tags, LANES):
+            for t in range(length):
+                token, count = np.uint64(first + t), load(alpha, t, j) * spread(1 / UNIT)
+                add_rounded(totals, 0, j, count)
+                add_rounded(word_counts, features.words[token], j, count)
+                for i in range(
+                    features.token_offsets[token], features.token_offsets[first + t + 1]
+                ):
+                    add_rounded(row_counts, features.token_rows[np.uint64(i)], j, count)
         for i in range(features.sequence_offsets[n], features.sequence_offsets[n + 1]):
             row = np.uint32(features.sequence_rows[i])
             for j in range(n_tags):
-                row_counts[row, j] += total[j]
+                row_counts[row, j] += totals[0, j]
         for i in range(len(moves)):
             for j in range(n_tags):
                 moved = np.int64(pairs[i, j] * moves[i, j] / UNIT + 0.5)
-                move_counts[i, j] += moved if len(moves) > 1 else total[j]
+                move_counts[i, j] += moved if len(moves) > 1 else totals[0, j]
     return log_normalisers
 
 
@@ -215,22 +229,23 @@ def _viterbi(evidence: Floats, moves: Floats, best: Floats, tags: Ints) -> float
     n_tags, length = len(moves), len(tags)
     probability = 1.0
     for t in range(length):
-        largest = 0.0
-        for j in range(n_tags):
-            reach = moves[0, j] if t == 0 else 0.0
+        highest = spread(0.0)
+        for j in range(0, n_tags, LANES):
+            reach = spread(0.0) if t else load(moves, 0, j)
             for i in range(n_tags if t else 0):
-                reach = max(reach, best[t - 1, i] * moves[i, j])
-            best[t, j] = reach * evidence[t, j]
-            largest = max(largest, best[t, j])
-        for j in range(n_tags):
-            best[t, j] /= largest
-        probability *= largest
+                reach = larger(reach, spread(best[t - 1, i]) * load(moves, i, j))
+            reach *= load(evidence, t, j)
+            store(best, t, j, reach)
+            highest = larger(highest, reach)
+        for j in range(0, n_tags, LANES):
+            store(best, t, j, load(best, t, j) * spread(1 / largest(highest)))
+        probability *= largest(highest)
     for t in range(length - 1, -1, -1):
-        largest = -1.0
+        record = -1.0
         for i in range(n_tags):
             score = best[t, i] * (moves[i, tags[t + 1]] if t + 1 < length else 1.0)
-            if score > largest:
-                largest, tags[t] = score, i
+            if score > record:
+                record, tags[t] = score, i
     return min(probability, 1.0)
 
 
@@ -239,11 +254,11 @@ def _continuation(ahead: Floats, length: int, moves: Floats, t: int, tag: int) -
     """Return the probability that a span goes on, given that it has `tag` at token `t`."""
     if t + 1 == length:
         return 0.0
-    total = 0.0
+    onward = 0.0
     for j in range(len(moves)):
-        total += moves[tag, j] * ahead[t + 1, j]
+        onward += moves[tag, j] * ahead[t + 1, j]
     inside = tag + tag % 2
-    return float(moves[tag, inside] * ahead[t + 1, inside] / total)
+    return float(moves[tag, inside] * ahead[t + 1, inside] / onward)
 
 
 @subroutine
@@ -288,8 +303,7 @@ def decode(
 ) -> tuple[Ints, Floats, Floats, Floats, Floats, Ints]:
     """Decode each sequence; `seqcrowd.chain.model.decode` names the results."""
     n_sequences, n_tags = len(features.offsets) - 1, rows.shape[1]
-    ahead = np.empty((_longest(features.offsets) + 1, n_tags))
-    moves = np.empty(plain_moves.shape)
+    ahead, moves = padded(_longest(features.offsets) + 1, n_tags), padded(n_tags, n_tags)
     alpha, best, pairs = np.empty(ahead.shape), np.empty(ahead.shape), np.empty(moves.shape)
     all_tags = np.empty(len(features.words), np.int32)
     marginals = np.empty((len(all_tags), n_tags), np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from seqcrowd.chain import kernels
 from seqcrowd.data.arrays import Floats, Ints, Ragged
 from seqcrowd.data.tags import decode_spans
+from seqcrowd.execution.lanes import LANES
 
 
 class Features(NamedTuple):
@@ -95,9 +96,9 @@ class Decoding(NamedTuple):
 
 def expect(features: Features, weights: Weights) -> Statistics:
     """Run forward-backward over the sequences that have rows or known tags."""
-    rows, words, transitions = (np.zeros(table.shape, np.int64) for table in weights)
-    moves = kernels.exponentiate_moves(weights.transitions)
-    log_normalisers = kernels.expect(features, *weights[:2], moves, rows, words, transitions)
+    counts = [np.zeros((len(table) + LANES, table.shape[1]), np.int64) for table in weights]
+    log_normalisers = kernels.expect(features, *_tables(weights), *counts)
+    rows, words, transitions = (table[:-LANES] for table in counts)
     return Statistics(rows, words, transitions, sum(log_normalisers.tolist()))
 
 
@@ -111,10 +112,9 @@ def decode(
     """
     n_sequences = len(features.offsets) - 1
     asked = Ragged.empty(n_sequences, 3) if asked is None else asked
-    moves = kernels.exponentiate_moves(weights.transitions)
     powers = np.full(n_sequences, sharpness, float)
     tags, marginals, sequence_probability, span_probability, found, offsets = kernels.decode(
-        features, *weights[:2], moves, powers, asked.values, asked.offsets
+        features, *_tables(weights), powers, asked.values, asked.offsets
     )
     return Decoding(
         tags=tags,
@@ -125,3 +125,8 @@ def decode(
         candidates=Ragged(found[:, :3].astype(np.int32), offsets),
         candidate_probability=found[:, 3],
     )
+
+
+def _tables(weights: Weights) -> tuple[Floats, Floats, Floats]:
+    rows, words = (np.ascontiguousarray(table, float) for table in weights[:2])
+    return rows, words, kernels.exponentiate_moves(weights.transitions)

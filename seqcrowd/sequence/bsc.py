@@ -25,7 +25,7 @@ _DAWID_SKENE = Recipe(
     chain=False,
     word_weight=0.0,
 )
-_DAWID_SKENE_ROUNDS = 10
+_DAWID_SKENE_ROUNDS = 5  # The authors ran ten, to the same effect.
 
 
 @dataclass(kw_only=True, eq=False)

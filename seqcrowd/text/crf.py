@@ -5,6 +5,7 @@ import numpy as np
 from seqcrowd.chain.kernels import backward, forward
 from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.execution.compiled import kernel, subroutine
+from seqcrowd.execution.lanes import padded
 
 DROPOUT = 0.3
 """The share of sparse features hidden at each step, so that context learns to replace words."""
@@ -41,7 +42,7 @@ def descend(
     n_tags, n_features, longest = len(moves), rows.shape[1], 1
     for n in order:
         longest = max(longest, offsets[n + 1] - offsets[n])
-    evidence, marginals = np.empty((longest, n_tags)), np.empty((longest, n_tags))
+    evidence, marginals = padded(longest, n_tags), padded(longest, n_tags)
     pairs, values = np.empty(moves.shape), np.empty(n_tags, np.float32)
     shown = np.empty((longest, n_features), np.bool_)
     squares, dense_squares = np.ones(len(sparse), np.float32), 1.0

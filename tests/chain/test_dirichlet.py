@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import digamma, gammaln
 
-from seqcrowd.chain.dirichlet import dirichlet
+from seqcrowd.chain.dirichlet import dirichlet, moment
 
 
 def test_expected_logs_and_divergence_match_sampling():
@@ -19,3 +20,15 @@ def test_an_entry_without_prior_is_excluded():
     without, same = dirichlet(np.array([1.0, 2.0]), np.array([3.0, 1.0]))
     assert expected.tolist() == [without[0], -np.inf, without[1]]
     assert divergence == pytest.approx(same)
+
+
+@pytest.mark.parametrize("prior", [1e-6, 0.1, 1.0, 1e4])
+def test_moments_agree_with_scipy(prior):
+    counts = np.r_[0, np.geomspace(1e-9, 1e9, 60)]
+    for priors in (prior, prior * np.linspace(1, 2, len(counts))):
+        np.testing.assert_allclose(
+            moment(priors, counts)[0], digamma(priors + counts), 1e-11, 1e-11
+        )
+    for count in counts:
+        share = gammaln(prior) - gammaln(prior + count) + count * digamma(prior + count)
+        assert moment(prior, np.array([count]))[1] == pytest.approx(share, rel=1e-9, abs=1e-9)
