@@ -1,5 +1,6 @@
 """The ``seqcrowd`` command."""
 
+import gc
 import importlib
 import sys
 
@@ -45,5 +46,7 @@ def build_app(only: str | None = None) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Run the program, and exit."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Imports and records make millions of objects and hardly a cycle.
+    gc.set_threshold(200_000)
     with guarded():
         build_app(next(iter(arguments), None))(arguments, prog_name="seqcrowd")

@@ -74,7 +74,7 @@ def _tokenizer(lang: str) -> Callable[[str], Any]:
     import spacy
 
     try:
-        return spacy.blank(lang).tokenizer
+        nlp = spacy.blank(lang)
     except (ImportError, AttributeError, ValueError) as error:
         unknown = "E048" in str(error) or not isinstance(error, ImportError)
         raise InputError(
@@ -83,6 +83,9 @@ def _tokenizer(lang: str) -> Callable[[str], Any]:
             else f"spaCy's tokenizer for {lang!r} needs another package ({str(error).strip()})",
             "Give --lang a code such as en, de or zh, or xx for any language",
         ) from None
+    # Shapes, norms and the like of every new word would take longer than the splitting.
+    nlp.vocab.lex_attr_getters = {}
+    return nlp.tokenizer
 
 
 def joined(tokens: Sequence[str]) -> Layout:

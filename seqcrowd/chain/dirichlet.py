@@ -13,9 +13,8 @@ def moment(prior: Floats | float, counts: Floats) -> tuple[Floats, float]:
     and likewise its divergence from the prior. An entry without counts has no share in the
     divergence, so sparse tables need not list it.
     """
-    if np.ndim(prior):
-        prior, counts = np.broadcast_arrays(prior, counts)
-        prior, counts = np.array(prior), np.array(counts)  # Numba takes no broadcast views.
+    if np.ndim(prior) and np.shape(prior) != np.shape(counts):
+        prior, counts = (x.copy() for x in np.broadcast_arrays(prior, counts))
     flat = (np.ascontiguousarray(x, float).reshape(-1) for x in (prior, counts))
     expected, share = digamma_and_share(*flat)
     return expected.reshape(np.shape(counts)), share

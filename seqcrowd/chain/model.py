@@ -1,5 +1,6 @@
 """A linear chain of tags whose evidence is a sum of rows of tables."""
 
+import copy
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -56,7 +57,7 @@ class Weights(NamedTuple):
     transitions: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Statistics:
     """How often each weight is expected to apply, and the log normaliser of the sequences.
 
@@ -70,12 +71,14 @@ class Statistics:
     log_normaliser: int
 
     def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(
-            self.rows + other.rows,
-            self.words + other.words,
-            self.transitions + other.transitions,
-            self.log_normaliser + other.log_normaliser,
-        )
+        return copy.deepcopy(self).__iadd__(other)
+
+    def __iadd__(self, other: "Statistics") -> Self:
+        self.rows += other.rows
+        self.words += other.words
+        self.transitions += other.transitions
+        self.log_normaliser += other.log_normaliser
+        return self
 
 
 class Decoding(NamedTuple):

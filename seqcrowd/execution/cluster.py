@@ -160,7 +160,7 @@ class _Call:
 
 def _sum_over(call: tuple[Callable[..., R], Any], *shards: Any) -> R:
     function, arguments = call
-    return reduce(operator.add, (function(shard, *arguments) for shard in shards))
+    return reduce(operator.iadd, (function(shard, *arguments) for shard in shards))
 
 
 class ClusterShards(Shards[T]):

@@ -19,6 +19,8 @@ Votes = Corpus | ShardedCorpus | Shards[Corpus]
 
 # Every shard returns tables of its own, so a small one would cost more than its thread saves.
 _MIN_TOKENS_PER_TAG = 2_000
+# Voting and decoding hold a few numbers for each token and tag of a shard.
+_MAX_TOKENS_TIMES_TAGS = 25_000_000
 
 
 def as_shards(corpus: Votes, n_jobs: int | None) -> Shards[Corpus]:
@@ -28,7 +30,9 @@ def as_shards(corpus: Votes, n_jobs: int | None) -> Shards[Corpus]:
     if isinstance(corpus, ShardedCorpus):
         return DiskShards(corpus, corpus.folder.parent, n_jobs)
     worthwhile = corpus.documents.n_tokens // (_MIN_TOKENS_PER_TAG * corpus.n_tags)
-    return LocalShards(_cut(corpus, min(count_threads(n_jobs), worthwhile)), n_jobs)
+    threads = max(min(count_threads(n_jobs), worthwhile), 1)
+    turns = 1 + corpus.documents.n_tokens * corpus.n_tags // (threads * _MAX_TOKENS_TIMES_TAGS)
+    return LocalShards(_cut(corpus, threads * turns), n_jobs)
 
 
 def distribute(corpus: Corpus | ShardedCorpus, client: "Client") -> Shards[Corpus]:

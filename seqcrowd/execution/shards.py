@@ -30,8 +30,8 @@ class Shards(ABC, Generic[T]):
         """Like `map`, but leave the results beside the shards, as shards of their own."""
 
     def sum(self, function: Callable[..., R], *arguments: Any) -> R:
-        """Like `map`, but add the results up."""
-        return reduce(operator.add, self.map(function, *arguments))
+        """Like `map`, but add the results up, perhaps into the first."""
+        return reduce(operator.iadd, self.map(function, *arguments))
 
 
 class LocalShards(Shards[T]):

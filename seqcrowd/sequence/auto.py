@@ -78,15 +78,16 @@ class Auto(VariationalModel):
         training = Training(job)
         trust = training.trust_in_majority()
         anchor = trust * _ANCHOR_SPANS / max(_ANCHOR_SPANS + job.survey.n_spans, 1)
-        votes, known = training.majority_counts(), training.known_counts() * _KNOWN_WEIGHT
+        counts = training.majority_counts()
+        fixed = counts * anchor + training.known_counts() * _KNOWN_WEIGHT
 
         def adjust(counts: Counts) -> Counts:
-            return training.with_history(counts * (1 - anchor) + votes * anchor + known)
+            return training.with_history(counts * (1 - anchor) + fixed)
 
         recipe, witness = _first_recipe(job.survey, self.use_text), None
-        start = adjust(votes * trust)
-        start = start * 0.5 + training.start * 0.5 if training.start else start
-        counts = run_rounds(training.features, recipe, start, _FIRST_ROUNDS, adjust=adjust).counts
+        counts = adjust(counts * trust)
+        counts = (counts + training.start) * 0.5 if training.start else counts
+        counts = run_rounds(training.features, recipe, counts, _FIRST_ROUNDS, adjust=adjust).counts
         lessons = Lessons.draw(job, self.encoder) if self.use_text else None
         with progress.task("Training the tagger", _PASSES) as advance:
             for _ in range(_PASSES):

@@ -136,8 +136,8 @@ class BSC(VariationalModel):
 
     def _first_counts(self, training: Training) -> Counts:
         """Start from vote shares; with transitions, go on by Dawid-Skene, as the authors did."""
-        shares = training.share_counts() * training.trust_in_majority()
-        counts = training.with_history(shares + training.known_counts())
+        counts = training.share_counts() * training.trust_in_majority()
+        counts = training.with_history(counts + training.known_counts())
         if not self.use_transitions:
             return counts
         rounds = _DAWID_SKENE_ROUNDS, 0.0, training.with_history

@@ -32,8 +32,8 @@ class Counts:
     @classmethod
     def from_statistics(cls, index: Index, statistics: Statistics) -> Self:
         """Read the chain's statistics."""
-        tables = index.cell_counts(statistics.rows), statistics.words[:-1], statistics.transitions
-        return cls(index, *(table * UNIT for table in tables))
+        words, transitions = statistics.words[:-1] * UNIT, statistics.transitions * UNIT
+        return cls(index, index.cell_counts(statistics.rows), words, transitions)
 
     @property
     def tables(self) -> tuple[Floats, Floats, Floats]:
@@ -62,17 +62,18 @@ class Counts:
         mine, tags = self.index, self.index.tags_in(index.labels)
 
         def move(table: Floats, rows: Ints, height: int) -> Floats:
+            if mine.labels == index.labels and np.array_equal(rows, np.arange(height)):
+                return table
             moved = np.zeros((height + 1, index.n_tags + 1))
             moved[np.ix_(rows, tags)] = table
             return moved[:-1, :-1].copy()
 
-        same_words = mine.vocabulary is index.vocabulary and mine.labels == index.labels
         words = positions(mine.vocabulary, index.vocabulary)
         previous = tags[: len(self.transitions)]
         return Counts(
             index,
             move(self.cells, mine.cells_in(index), len(index.keys)),
-            self.words if same_words else move(self.words, words, len(index.vocabulary)),
+            move(self.words, words, len(index.vocabulary)),
             move(self.transitions, previous, index.n_tags if len(previous) > 1 else 1),
         )
 

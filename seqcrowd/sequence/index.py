@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from seqcrowd.annotators import Cells
+from seqcrowd.chain.kernels import UNIT
 from seqcrowd.chain.model import Features
 from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged, positions
 from seqcrowd.data.corpus import Corpus, looked_for
@@ -114,16 +115,17 @@ class Index:
     def chain_rows(self, log_likelihood: Floats) -> Floats:
         """Lay a table of cells out as the chain's rows."""
         outside = log_likelihood[self._outside]
-        rows = np.concatenate([log_likelihood, np.zeros_like(outside)])
-        rows -= outside[self._row_annotators]
+        rows = (-outside)[self._row_annotators]
+        rows[: len(log_likelihood)] += log_likelihood
         rows[self._outside] = outside
         return rows
 
-    def cell_counts(self, rows: Ints) -> Ints:
-        """Turn the counts of the chain's rows into those of the cells."""
-        counts = rows[: len(self.keys)].copy()
-        all_rows = np.add.reduceat(counts, self._outside) + rows[len(self.keys) :]
-        counts[self._outside] -= all_rows - counts[self._outside]
+    def cell_counts(self, rows: Ints) -> Floats:
+        """Turn the chain's statistics of its rows into the counts of the cells."""
+        cells, outside = rows[: len(self.keys)], rows[self._outside]
+        others = np.add.reduceat(cells, self._outside) - outside + rows[len(self.keys) :]
+        counts = cells * UNIT
+        counts[self._outside] = (outside - others) * UNIT
         return counts
 
     @property

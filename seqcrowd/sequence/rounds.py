@@ -41,11 +41,13 @@ def run_rounds(
             weights, divergence, state = recipe.update(counts, state)
             statistics = features.sum(expect, weights)
             elbo.append(statistics.log_normaliser * UNIT - divergence)
+            del weights  # With many labels and annotators, each of these tables is large.
             before, counts = counts.cells, Counts.from_statistics(counts.index, statistics)
-            del weights, statistics  # With many labels and annotators these are large.
+            del statistics
             if adjust is not None:
                 counts = adjust(counts)
             advance(1)
             if tol and np.abs(counts.cells - before).max(initial=0) < tol:
                 return Rounds(counts, elbo, True)
+            del before
     return Rounds(counts, elbo, False)

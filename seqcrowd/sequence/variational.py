@@ -1,6 +1,7 @@
 """What the models that run the variational loop have in common."""
 
 import dataclasses
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,9 @@ from seqcrowd.sequence.index import Index
 from seqcrowd.sequence.parts import Part, prepare
 from seqcrowd.sequence.recipe import Recipe, legal_only
 from seqcrowd.sequence.voting import majority_tags, vote_shares
+
+# An update holds several copies of the annotators' table, which may be most of the memory in use.
+_one_update_at_a_time = threading.Lock()
 
 
 class Training:
@@ -122,7 +126,8 @@ class VariationalModel(SpanModel):
 def chain_for(part: Part, recipe: Recipe, counts: Counts) -> tuple[Features, Weights]:
     """Set up the chain for any documents. It permits valid IOB2 only, whatever the recipe."""
     index = Index.union([counts.index, Index.of(part.corpus)], counts.index.vocabulary)
-    weights = recipe.update(counts.onto(index)).weights
+    with _one_update_at_a_time:
+        weights = recipe.update(counts.onto(index)).weights
     features = index.encode(part.corpus, part.fixed)
     return features, weights._replace(transitions=legal_only(weights.transitions))
 
