@@ -20,11 +20,13 @@ RANDOM_DRAWS = 200
 SPLITS = {"ner": ("dev", "test"), "oei": ("dev",), "pico": ("dev",)}
 
 
-def measure(consensus: seqcrowd.Consensus, answers: seqcrowd.Corpus) -> list[str]:
+def measure(
+    votes: seqcrowd.Corpus, consensus: seqcrowd.Consensus, answers: seqcrowd.Corpus
+) -> list[str]:
     """Return F1 before review, the gain of each order, and how the accepted documents fare."""
     pairing = Pairing.of(consensus.to_corpus(), answers)
     counts = strict_counts(pairing.on_gold(consensus.to_corpus()), pairing.gold.spans)
-    consensus = consensus.take(pairing.rows)
+    votes, consensus = votes.take(pairing.rows), consensus.take(pairing.rows)
     lengths, before = consensus.documents.lengths, Scores.from_counts(counts).f1
 
     def gain(order: Ints) -> float:
@@ -34,11 +36,11 @@ def measure(consensus: seqcrowd.Consensus, answers: seqcrowd.Corpus) -> list[str
         return Scores.from_counts(corrected).f1 - before
 
     ids = [str(name) for name in consensus.documents.ids]
-    queues = (review(consensus, order=order).queued.documents.ids for order in ORDERS)
+    queues = (review(consensus, votes, order=order).queued.documents.ids for order in ORDERS)
     gains = [gain(positions(map(str, queue), ids)) for queue in queues]
     rng = np.random.default_rng(0)
     chance = np.mean([gain(rng.permutation(len(ids))) for _ in range(RANDOM_DRAWS)])
-    sure = is_sure(consensus, None)
+    sure = is_sure(consensus, votes)
     return [
         f"{100 * before:.1f}",
         *(f"{100 * points:+.1f} ({points / chance:.1f}×)" for points in gains),
@@ -53,7 +55,7 @@ def main(method: str = "auto") -> None:
     print_table(
         ["Gold", "F1", *(f"By {order}" for order in ORDERS), "Random", "Accepted", "Their F1"],
         (
-            [f"{name} {split}", *measure(consensus, gold(name, split))]
+            [f"{name} {split}", *measure(crowd(name), consensus, gold(name, split))]
             for name, splits in SPLITS.items()
             for consensus in [seqcrowd.aggregate(crowd(name), method)]
             for split in splits

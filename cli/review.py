@@ -24,7 +24,9 @@ def command(
     queue: TaskOutput,
     accept: Annotated[
         float | None,
-        typer.Option(min=0, max=1, help="The least confidence to accept. Default: 0.9."),
+        typer.Option(
+            min=0, max=1, help="The least confidence to accept. Default: 0.9, or unanimity."
+        ),
     ] = None,
     accepted: Annotated[
         Path | None,
@@ -70,18 +72,16 @@ def command(
     )
     if kept is not None:
         kept.write(split.accepted)
-    least = DEFAULT_ACCEPT if accept is None else accept
-    _summarise(split, least, queue, kept, consensus.documents.n_tokens)
+    rule = f"a confidence of {DEFAULT_ACCEPT if accept is None else accept:g} or more"
+    rule += " or unanimous votes" if accept is None else ""
+    _summarise(split, rule, queue, kept, consensus.documents.n_tokens)
 
 
 def _summarise(
-    split: "Review", accept: float, queue: TaskOutput, kept: Output | None, n_tokens: int
+    split: "Review", rule: str, queue: TaskOutput, kept: Output | None, n_tokens: int
 ) -> None:
     place = f"wrote them to {kept.place}" if kept else "--accepted FILE would write them"
-    say(
-        f"Accepted {count(len(split.accepted), 'document')} with a confidence of {accept:g} or "
-        f"more; {place}."
-    )
+    say(f"Accepted {count(len(split.accepted), 'document')} with {rule}; {place}.")
     share = split.queued.documents.n_tokens / max(n_tokens, 1)
     say(f"Queued {count(len(split.queued), 'document')} ({share:.0%} of tokens) in {queue.place}.")
     if split.waiting:

@@ -84,7 +84,7 @@ def _tokenizer(lang: str) -> Callable[[str], Any]:
             "Give --lang a code such as en, de or zh, or xx for any language",
         ) from None
     # Shapes, norms and the like of every new word would take longer than the splitting.
-    nlp.vocab.lex_attr_getters = {}
+    nlp.vocab.lex_attr_getters = {}  # type: ignore[attr-defined]
     return nlp.tokenizer
 
 

@@ -13,6 +13,7 @@ from seqcrowd.errors import InputError, check_choice
 DEFAULT_ACCEPT = 0.9
 ORDERS = ("gain", "confidence")
 _TRACK_RECORD = 10  # votes
+_UNANIMITY = 2  # votes
 _ROUNDING = 1e-7
 
 
@@ -55,8 +56,9 @@ def review(
         The votes behind the consensus. With it, a document that nobody read is not accepted on
         the model's word alone.
     accept : float, optional
-        The least confidence of an accepted document. The default is 0.9 and, given `corpus`, also
-        queues a dispute among newcomers, whose reliability the model can only have assumed.
+        The least confidence of an accepted document. The default is 0.9. Given `corpus`, it also
+        accepts what two or more voters all agree on, and queues a dispute among newcomers, whose
+        reliability the model can only have assumed.
     order : {"gain", "confidence"}
         Most expected mistakes for each token to read first, or least confidence first.
     limit : int, optional
@@ -89,12 +91,24 @@ def is_sure(consensus: Consensus, corpus: Corpus | None, accept: float | None = 
     """Return which documents `review` accepts."""
     least = np.full(len(consensus), DEFAULT_ACCEPT if accept is None else accept, np.float64)
     if corpus is not None:
-        # These need certainty, which is to say a known answer.
+        # A least confidence of 1 asks for a known answer.
         least[corpus.votes.lengths == 0] = 1
         if accept is None:
             least[_has_only_newcomers(corpus) & is_disputed(corpus)] = 1
+            least[_is_unanimous(consensus, corpus)] = 0
     sure: Bools = consensus.confidence >= least - _ROUNDING
     return sure
+
+
+def _is_unanimous(consensus: Consensus, corpus: Corpus) -> Bools:
+    """Return the documents that several read in full, and on which each vote is the consensus."""
+    n, n_votes = len(corpus), corpus.votes.lengths
+    backing = np.bincount(consensus.spans.owners, consensus.voters.lengths, n)
+    marked = np.bincount(corpus.votes.owners, corpus.spans.lengths, n)
+    whole = np.bincount(corpus.votes.owners, corpus.gaps.lengths == 0, n)
+    agreed = (backing == marked) & (marked == n_votes * consensus.spans.lengths)
+    unanimous: Bools = agreed & (whole >= _UNANIMITY)
+    return unanimous
 
 
 def _has_only_newcomers(corpus: Corpus) -> Bools:

@@ -15,9 +15,10 @@ from seqcrowd.data.tags import OUTSIDE
 # Each annotator starts as the crowd's average, which counts as this many of their own labels.
 _POOLING = 5.0
 
-# The prior of that average: mostly right, and far likelier to miss a span than to garble it.
+# The prior of that average: mostly right, and likelier to miss or mislabel than to garble a span.
 _CROWD = {"base": 0.1, "bonus": 5.0}
 _MISSES = 1.0
+_MISLABELS = 1.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class _PooledSequential(SequentialConfusionMatrix):
 def _crowd_average(prior: Floats, cells: Cells, counts: Floats) -> Floats:
     """Return the prior counts that stand for the crowd's confusions, in the shape of `prior`."""
     prior[:, OUTSIDE, 1:] += _MISSES
+    n_labels = cells.n_classes // 2
+    mislabels = (1 - np.eye(n_labels)) * _MISLABELS / max(n_labels - 1, 1)
+    for kind in (slice(1, None, 2), slice(2, None, 2)):  # B for B, and I for I.
+        prior[:, kind, kind] += mislabels * (prior[:, kind, kind] > 0)
     n_rows = prior.shape[0] * prior.shape[1]
     totals = sum_rows(counts, cells.previous * cells.n_classes + cells.given, n_rows)
     return _POOLING * dirichlet_mean(prior, totals.reshape(prior.shape), axis=1)

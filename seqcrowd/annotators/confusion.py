@@ -25,8 +25,9 @@ class ConfusionMatrix(AnnotatorModel):
         first, context = cells.contexts
         prior, prior_total = self._prior(cells, counts)
         totals = (prior_total + np.add.reduceat(counts, first))[context]
-        uniform = np.full(counts.shape, 1 / cells.n_classes)
-        return np.divide(prior + counts, totals, out=uniform, where=totals > 0)
+        mean = np.full(counts.shape, 1 / cells.n_classes)
+        np.divide(prior + counts, totals, out=mean, where=totals > 0)
+        return mean
 
     def _prior(self, cells: Cells, counts: Floats) -> tuple[Floats, Floats]:
         """Return the prior counts of the cells, and their totals in each context."""

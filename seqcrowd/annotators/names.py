@@ -16,7 +16,7 @@ ANNOTATOR_MODELS: dict[str, type[AnnotatorModel]] = {
 }
 
 
-STORABLE = {**ANNOTATOR_MODELS, "blend": Blend}
+STORABLE: dict[str, type[AnnotatorModel]] = {**ANNOTATOR_MODELS, "blend": Blend}
 
 
 def name_of(model: AnnotatorModel) -> str:

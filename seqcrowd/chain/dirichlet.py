@@ -38,5 +38,6 @@ def dirichlet_mean(prior: Floats | float, counts: Floats, axis: int = -1) -> Flo
     """Return posterior mean probabilities along `axis`; uniform where nothing is known."""
     posterior = prior + counts
     total = posterior.sum(axis, keepdims=True)
-    uniform = np.full(posterior.shape, 1 / max(posterior.shape[axis], 1))
-    return np.divide(posterior, total, out=uniform, where=total > 0)
+    mean = np.full(posterior.shape, 1 / max(posterior.shape[axis], 1))
+    np.divide(posterior, total, out=mean, where=total > 0)
+    return mean

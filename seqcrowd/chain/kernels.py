@@ -7,7 +7,7 @@ a kernel's cache only when the kernel's own file changes.
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -38,6 +38,7 @@ _EVIDENCE_FLOOR = -200.0
 _MOVE_FLOOR = -60.0
 
 _LIKELY = 0.02
+_wide = cast(type[int], np.int64)  # One integer type, so a subroutine is compiled once.
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(11, -1, -1))
 
 
@@ -328,7 +329,7 @@ def decode(
                     end += 1
                 decoded.append(_span_probability(alpha, ahead, length, moves, t, end, tags[t] // 2))
         for i in range(asked_offsets[n], asked_offsets[n + 1]):
-            start, end, label = np.int64(asked[i, 0]), np.int64(asked[i, 1]), np.int64(asked[i, 2])
+            start, end, label = _wide(asked[i, 0]), _wide(asked[i, 1]), _wide(asked[i, 2])
             probability = _span_probability(alpha, ahead, length, moves, start, end, label)
             for value in (float(start), float(end), float(label), probability):
                 found.append(value)

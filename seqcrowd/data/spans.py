@@ -6,7 +6,7 @@ from typing import NamedTuple
 from seqcrowd.errors import InputError, check_choice
 
 SCHEMES = ("iob1", "iob2", "bioes", "bilou")
-_LAST_AND_ONLY = {"bioes": "ES", "bilou": "LU"}
+_LAST_AND_ONLY = {"bioes": ("E", "S"), "bilou": ("L", "U")}
 
 
 class Span(NamedTuple):

@@ -7,7 +7,7 @@ Arrays are two-dimensional and in C order, and no index is checked.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -34,13 +34,18 @@ _LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
+def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for kernels from one that returns its signature and emits its code."""
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
 @subroutine
 def padded(height: int, width: int) -> Floats:
     """Return zeros in rows of at least `width`, which `load` and `store` may run along."""
     return np.zeros((height, -(-width // LANES) * LANES))
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """Return ``array[row, column : column + LANES]`` of a padded array."""
 
@@ -50,7 +55,7 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     return _LANES(array, types.int64, types.int64), build
 
 
-@intrinsic
+@_intrinsic
 def load_or_zero(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """Like `load` for an array of any floats and any width, with zeros beyond its last column."""
 
@@ -68,7 +73,7 @@ def load_or_zero(typing: Any, array: Any, row: Any, column: Any) -> Any:
     return _LANES(array, types.int64, types.int64), build
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Undo `load`."""
 
@@ -78,7 +83,7 @@ def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     return types.void(array, types.int64, types.int64, _LANES), build
 
 
-@intrinsic
+@_intrinsic
 def add_rounded(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Round lanes that are not negative, and add them to an array of 64-bit integers.
 
@@ -95,7 +100,7 @@ def add_rounded(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> A
     return types.void(array, types.int64, types.int64, _LANES), build
 
 
-@intrinsic
+@_intrinsic
 def spread(typing: Any, number: Any) -> Any:
     """Return a number in every lane."""
     return _LANES(types.float64), lambda _, builder, __, values: _spread(builder, values[0])

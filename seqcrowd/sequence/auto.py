@@ -22,7 +22,7 @@ from seqcrowd.sequence.tuning import METRICS, Judge, clearly_best
 from seqcrowd.sequence.variational import Training, VariationalModel, chain_for
 from seqcrowd.text.tagger import Tagger
 
-_FIRST_ROUNDS = 4
+_FIRST_ROUNDS = 5
 _PASSES = 3  # Each trains the tagger anew, then runs one round with it.
 
 # Counts are drawn toward majority vote's: halfway in a corpus with this many marked spans.
@@ -34,10 +34,10 @@ _SEQ_WEIGHT = (0.75, 0.55)
 _CV_WEIGHT = (0.0, 0.3)
 _CM_WEIGHT = (0.0, 0.25)
 _WORD_WEIGHT = (0.5, 0.0)
-_TAGGER_WEIGHT = (3.0, 4.5)  # For a flawless tagger; a real one's is in proportion to its skill.
+_TAGGER_WEIGHT = (3.0, 4.6)  # For a flawless tagger; a real one's is in proportion to its skill.
 
 _LEAST_SKILL = 0.1
-_TRANSITION_DISCOUNT = 0.4
+_TRANSITION_DISCOUNT = 0.5
 _KNOWN_WEIGHT = 4.0  # How many times more a known answer tells of an annotator than an inferred.
 
 # What tuning answers may multiply the weights by, if they show a gain of so many standard errors.
@@ -169,7 +169,7 @@ def _tune(
 ) -> tuple[Recipe, Witness | None]:
     """Return the weights that decode the judge's documents best, if they are clearly better."""
     features, _ = chain_for(judge.part, recipe, counts)
-    scores = witness and replace(witness, weight=1.0).scores(judge.part.corpus.documents)
+    scores = replace(witness, weight=1.0).scores(judge.part.corpus.documents) if witness else None
     blend = recipe.annotator_model
     assert isinstance(blend, Blend)
     candidates, tallies = [], []

@@ -74,7 +74,7 @@ class Lessons:
         if not sample.documents.n_tokens:
             return None
         sample = sample.take(np.argsort(lots_of(sample.documents), kind="stable"))
-        known = job.known and job.known.with_labels(job.labels).tags_by_key()
+        known = job.known.with_labels(job.labels).tags_by_key() if job.known else None
         return cls(Part.of(sample, job.labels, known), _read(sample.documents, encoder), encoder)
 
     def teach(

@@ -15,6 +15,7 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError, check_choice, warn
 from seqcrowd.metrics.pairing import Pairing
+from seqcrowd.metrics.scores import Scores
 from seqcrowd.sequence.methods import make_model
 from seqcrowd.sequence.tuning import METRICS
 
@@ -109,4 +110,4 @@ class Replay:
         if consensus is None:
             return Step(*cost, 0.0, 0.0, 0.0)
         spans = self._pairing.on_gold(consensus.to_corpus())
-        return Step(*cost, *self._metric(spans, self._pairing.gold.spans))
+        return Step(*cost, *Scores.from_counts(self._metric(spans, self._pairing.gold.spans)))

@@ -45,7 +45,7 @@ def descend(
     evidence, marginals = padded(longest, n_tags), padded(longest, n_tags)
     pairs, values = np.empty(moves.shape), np.empty(n_tags, np.float32)
     shown = np.empty((longest, n_features), np.bool_)
-    squares, dense_squares = np.ones(len(sparse), np.float32), 1.0
+    squares, dense_squares = np.ones(len(sparse), np.float32), np.float64(1)
     random = np.uint64(1)
     for n in order:
         first, length = offsets[n], offsets[n + 1] - offsets[n]
@@ -82,9 +82,9 @@ def descend(
                         sparse[row, j] -= step * values[j]
             dense_squares += square
             for j in range(n_tags):
-                step = np.float32(_DENSE_RATE * values[j] / np.sqrt(dense_squares))
+                pull = np.float32(_DENSE_RATE * values[j] / np.sqrt(dense_squares))
                 for i in range(dense.shape[1]):
-                    dense[j, i] -= step * vectors[first + t, i]
+                    dense[j, i] -= pull * vectors[first + t, i]
 
 
 @kernel

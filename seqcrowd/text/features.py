@@ -7,6 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
+from seqcrowd.data.alignment import squeeze
 from seqcrowd.data.arrays import Array, Ints, Ragged
 from seqcrowd.data.documents import Documents
 from seqcrowd.execution.compiled import kernel
@@ -90,8 +91,11 @@ class Reading(NamedTuple):
 
 
 def lots_of(documents: Documents) -> Ints:
-    """Return a 32-bit random number for each document, that depends on the document alone."""
-    return _scramble(_hash(documents.key(i)[1] for i in range(len(documents))))
+    """Return a 32-bit random number for each document, that depends on its characters alone.
+
+    Ids and spacing do not survive every route to a model, such as that through spaCy.
+    """
+    return _scramble(_hash(map(squeeze, documents.texts)))
 
 
 def _hash(texts: Iterable[str]) -> Ints:
@@ -99,7 +103,7 @@ def _hash(texts: Iterable[str]) -> Ints:
 
 
 def _scramble(hashes: Ints) -> Ints:
-    """Map hashes to 32 bits in a way that does not keep the regularities of serial ids."""
+    """Map hashes to 32 bits in a way that does not keep the regularities of like texts."""
     for _ in range(2):
         hashes = hashes * np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)

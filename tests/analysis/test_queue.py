@@ -73,3 +73,14 @@ def test_the_reason_names_the_weakest_point():
 def test_bad_settings_are_refused(consensus, settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         review(consensus, **settings)
+
+
+def test_unanimity_is_accepted_unless_a_confidence_is_set():
+    text = "[Ivo PER] met [Renn PER] in [Tarnby LOC]"
+    corpus = crowd(
+        dict.fromkeys("ab", text), {"a": text}, {"a": text, "b": "Ivo met Renn in Tarnby"}
+    )
+    consensus = seqcrowd.aggregate(corpus)
+    assert consensus.confidence.max() < 0.9
+    assert list(seqcrowd.review(consensus, corpus).accepted.documents.ids) == ["d0"]
+    assert not len(seqcrowd.review(consensus, corpus, accept=0.9).accepted)
