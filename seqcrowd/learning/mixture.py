@@ -52,8 +52,10 @@ def profiles_of(votes: Votes) -> Floats:
 def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Rounds[Mixture]:
     """Run EM from the vote shares, and from first counts by cell, group and true class."""
     cells, n_labels = votes.cells, votes.matrix.sum(axis=1)
-    # Annotators with few labels have few distinct profiles, and the gate sees each once.
-    profiles, profile = np.unique(profiles_of(votes), axis=0, return_inverse=True)
+    # The gate sees an annotator's other labels only, or for one with few it would give the label
+    # away. Those have few distinct profiles, and it sees each once.
+    others = profiles_of(votes)[cells.annotator] - votes.one_hot(cells.given)
+    profiles, profile = np.unique(np.maximum(others, 0), axis=0, return_inverse=True)
     unlabelled = np.flatnonzero((n_labels == 0) & (votes.known >= 0))
     n_labels[unlabelled] = 1  # A known answer counts as one label that cannot be wrong.
     usual = n_labels[n_labels > 0].mean()
@@ -62,7 +64,7 @@ def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Round
     while True:
         by_label = sum_rows(by_cell.reshape(len(cells), -1), cells.given, cells.n_classes)
         confusion = dirichlet_mean(_SMOOTHING, by_label.T.reshape(*by_cell.shape[1:], -1))
-        by_profile = sum_rows(by_cell.sum(axis=2), profile[cells.annotator], len(profiles))
+        by_profile = sum_rows(by_cell.sum(axis=2), profile, len(profiles))
         gate = gate.learn(profiles, by_profile)
         logs, penalty = trainer.classify(truth * (n_labels / usual)[:, None])
         predicted = np.maximum(np.exp(logs), _TINY) * allowed
@@ -77,9 +79,9 @@ def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Round
 def _expect(
     votes: Votes, groups: Floats, confusion: Floats, predicted: Floats
 ) -> tuple[Counts, float]:
-    """The E step: return the expected counts, and the log likelihood."""
+    """The E step, given each cell's `groups`: return the expected counts, and the log likelihood."""
     cells, labels = votes.cells, votes.matrix.tocoo()
-    joint = groups[cells.annotator, :, None] * confusion.transpose(2, 0, 1)[cells.given]
+    joint = groups[:, :, None] * confusion.transpose(2, 0, 1)[cells.given]
     likelihood = joint.sum(axis=1)
     chance = np.einsum("lk,lk->l", predicted[labels.row], likelihood[labels.col])
     ratio = csr_array(

@@ -40,7 +40,17 @@ def test_the_likelihood_is_the_papers(model, data):
     gate = np.broadcast_to(gate, (len(task), 2))
     given = model.group_confusion_[:, :, data.y[task, worker].astype(int)]
     chance = np.einsum("lm,lk,mkl->l", gate, model.predict_proba(data.X)[task], given)
-    assert model.candidates_["likelihood"][2] == pytest.approx(np.log(chance).sum())
+    # C-MoA's gate is trained without the label in hand, one of about 120 of that worker's.
+    expected = pytest.approx(np.log(chance).sum(), rel=1e-6 if anonymous else 1e-3)
+    assert model.candidates_["likelihood"][2] == expected
+
+
+def test_the_gate_does_not_give_away_a_workers_only_label(data):
+    task, worker = np.nonzero(~np.isnan(data.y))
+    labels = pd.DataFrame({"task": task, "worker": range(len(task)), "label": data.y[task, worker]})
+    fit = CMoA(n_init=1).fit(data.X, labels)
+    assert js_divergence(data.confusion.mean(axis=0), fit.global_confusion_) < 0.02
+    assert fit.score(data.X, data.truth) > 0.94
 
 
 def test_workers_are_placed_even_if_unseen_in_training(model, data, crowd):
