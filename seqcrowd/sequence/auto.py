@@ -37,7 +37,7 @@ _WORD_WEIGHT = (0.5, 0.0)
 _TAGGER_WEIGHT = (3.0, 4.6)  # For a flawless tagger; a real one's is in proportion to its skill.
 
 _LEAST_SKILL = 0.1
-_TRANSITION_DISCOUNT = 0.5
+_TRANSITION_DISCOUNT, _ENCODED_TRANSITION_DISCOUNT = 0.5, 0.2
 _KNOWN_WEIGHT = 4.0  # How many times more a known answer tells of an annotator than an inferred.
 
 # What tuning answers may multiply the weights by, if they show a gain of so many standard errors.
@@ -100,7 +100,7 @@ class Auto(VariationalModel):
                 counts = run_rounds(features, recipe, counts, 1, adjust=adjust).counts
                 advance(1)
 
-        self._calibration, tuning = Calibration(), []
+        self._calibration, tuning = Calibration.untuned(anchor), []
         if job.tune_on is not None:
             judge = Judge(job.tune_on.with_labels(job.labels), self.tune_metric)
             untuned, (recipe, witness) = recipe, _tune(judge, recipe, counts, witness)
@@ -160,7 +160,8 @@ def _first_recipe(survey: Survey, use_text: bool) -> Recipe:
 
 def _weigh(recipe: Recipe, witness: Witness, weight: float) -> tuple[Recipe, Witness]:
     """Weigh the tagger, and nearly as much the transitions that it was trained against."""
-    transition_weight = max(1.0, weight - _TRANSITION_DISCOUNT)
+    discount = _ENCODED_TRANSITION_DISCOUNT if witness.encoder else _TRANSITION_DISCOUNT
+    transition_weight = max(1.0, weight - discount)
     return replace(recipe, transition_weight=transition_weight), replace(witness, weight=weight)
 
 

@@ -30,8 +30,13 @@ class Calibration:
         The probability that a span is right if all the evidence agrees on it.
     """
 
-    sharpness: float = 0.5
+    sharpness: float = 0.4
     ceiling: float = 0.95
+
+    @classmethod
+    def untuned(cls, smallness: float) -> Self:
+        """Return the default. A small project, near 1, has weak evidence and is flattened less."""
+        return cls(cls.sharpness * (1 + smallness / 4))
 
     def decode(self, features: Features, weights: Weights, asked: Ragged | None = None) -> Decoding:
         """Decode, with calibrated probabilities. Known answers stay certain."""

@@ -14,6 +14,7 @@ from seqcrowd.text.features import HASH_BITS, Reading
 
 _FOLDS = 5
 _EPOCHS = 3
+_ENCODED_EPOCHS = 2  # More would only fit the mistakes of the consensus.
 _STEP = 2.0**-8  # Sparse weights are kept as whole multiples of this, and so compress well.
 _BATCH = 20_000
 
@@ -53,12 +54,13 @@ class Tagger:
         spread = np.sqrt(np.einsum("ij,ij->j", vectors, vectors) / len(vectors)) + np.float32(1e-6)
         vectors /= spread
         moves, tags = exponentiate_moves(transitions), tags.astype(np.int32)
+        epochs = _ENCODED_EPOCHS if vectors.size else _EPOCHS
 
         def train_fold(fold: int) -> tuple[Ints, Floats]:
             others = np.flatnonzero(reading.lots % _FOLDS != fold)
             # RandomState, because NumPy promises never to change its stream.
             shuffled = np.random.RandomState(fold).permutation
-            order = np.concatenate([shuffled(others) for _ in range(_EPOCHS)])
+            order = np.concatenate([shuffled(others) for _ in range(epochs)])
             sparse = np.zeros((len(keys) + 1, n_tags), np.float32)
             dense = np.zeros((n_tags, len(centre)), np.float32)
             crf.descend(rows, vectors, tags, features.offsets, order, moves, sparse, dense)
