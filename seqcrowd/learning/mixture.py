@@ -79,7 +79,7 @@ def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Round
 def _expect(
     votes: Votes, groups: Floats, confusion: Floats, predicted: Floats
 ) -> tuple[Counts, float]:
-    """The E step, given each cell's `groups`: return the expected counts, and the log likelihood."""
+    """The E step, given each cell's `groups`: return expected counts and the log likelihood."""
     cells, labels = votes.cells, votes.matrix.tocoo()
     joint = groups[:, :, None] * confusion.transpose(2, 0, 1)[cells.given]
     likelihood = joint.sum(axis=1)
