@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/seqcrowd demo -o out/demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

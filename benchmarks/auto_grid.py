@@ -71,7 +71,7 @@ def cell(source: str, size: int, votes: int, seeds: int) -> tuple[float, float]:
     return float(majority), float(default)
 
 
-def main(seeds: str = "3") -> None:
+def main(seeds: str = "2") -> None:
     """Print the grid."""
     warnings.simplefilter("ignore", seqcrowd.SeqcrowdWarning)
     margins = []

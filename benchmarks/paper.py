@@ -42,6 +42,8 @@ ROWS = {
     "bsc-seq --no-text": (76.3, 0.52, 68.5, 0.73),
     "bsc-seq --no-transitions": (52.5, 0.77, 59.8, 1.04),
 }
+# Beside PICO's 1.4 million tokens the transition prior counts for little, and a search is slow.
+TRANSITION_PRIORS = {"ner": GRID, "pico": (1.0,)}
 UNTUNED = ("mv", "ds", "hmm-crowd")
 
 
@@ -99,7 +101,7 @@ def rebuild(name: str) -> None:
         for row, published in ROWS.items():
             method, _, ablation = row.partition(" --no-")
             settings = {f"use_{ablation}": False} if ablation else {}
-            grid = [] if row in UNTUNED else list(product(GRID, repeat=3))
+            grid = [] if row in UNTUNED else list(product(TRANSITION_PRIORS[name], GRID, GRID))
             candidates = [dict(zip(PRIORS, priors, strict=True)) for priors in grid]
             default = experiment.run(method, settings)
             results = [experiment.run(method, settings | priors) for priors in candidates]

@@ -28,16 +28,24 @@ def blocks(page, *languages):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python", "sh")])
-def test_snippets_run(page, tmp_path, samples):
+@pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
+def test_snippets_run(page, tmp_path, samples, run, monkeypatch):
     shutil.copytree(DATA, tmp_path, dirs_exist_ok=True)
     shutil.copytree(samples, tmp_path / "samples")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    shell = "__import__('subprocess').run(['bash', '-euo', 'pipefail', '-c', {!r}], check=True)\n"
-    steps = (x if kind == "python" else shell.format(x) for kind, x in blocks(page, "python", "sh"))
-    (script := tmp_path / "snippets.py").write_text("".join(steps))
-    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, env=env, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    names = {}
+    for language, code in blocks(page, "python", "sh"):
+        if language == "python":
+            exec(code, names)
+            continue
+        # Our own plain commands run in this process, which saves each the import of spaCy.
+        for step in re.split(r"(?m)^(seqcrowd [^|>\n]*\n)", code.replace("\\\n", "")):
+            if re.fullmatch(r"seqcrowd [^|>\n]*\n", step):
+                run(*shlex.split(step, comments=True)[1:])
+            elif step:
+                subprocess.run(["bash", "-euo", "pipefail", "-c", step], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -100,7 +100,7 @@ class Auto(VariationalModel):
                 counts = run_rounds(features, recipe, counts, 1, adjust=adjust).counts
                 advance(1)
 
-        self._calibration, tuning = Calibration.untuned(anchor), []
+        self._calibration, tuning = Calibration.untuned(anchor if witness else 1), []
         if job.tune_on is not None:
             judge = Judge(job.tune_on.with_labels(job.labels), self.tune_metric)
             untuned, (recipe, witness) = recipe, _tune(judge, recipe, counts, witness)

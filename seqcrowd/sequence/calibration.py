@@ -34,9 +34,9 @@ class Calibration:
     ceiling: float = 0.95
 
     @classmethod
-    def untuned(cls, smallness: float) -> Self:
-        """Return the default. A small project, near 1, has weak evidence and is flattened less."""
-        return cls(cls.sharpness * (1 + smallness / 4))
+    def untuned(cls, weakness: float) -> Self:
+        """Return the default. The weaker the evidence, from 0 to 1, the less it is flattened."""
+        return cls(cls.sharpness * (1 + weakness / 4))
 
     def decode(self, features: Features, weights: Weights, asked: Ragged | None = None) -> Decoding:
         """Decode, with calibrated probabilities. Known answers stay certain."""

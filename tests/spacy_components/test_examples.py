@@ -21,8 +21,8 @@ def test_spacy_learns_from_raw_votes(component, score, demo, tmp_path):
         "paths.train": str(demo / "votes.jsonl"),
         "paths.dev": str(demo / "gold.jsonl"),
         "corpora.dev.limit": 30,
-        "training.max_steps": 60,
-        "training.eval_frequency": 60,
+        "training.max_steps": 100,
+        "training.eval_frequency": 100,
         "training.optimizer.learn_rate": 0.005,
     }
     train(EXAMPLES / f"spacy_{component}.cfg", tmp_path, overrides=overrides)

@@ -8,8 +8,8 @@ TRANSITIONS = np.log([[0.5, 0.5, 1e-9], [0.5, 0.5, 1e-9], [0.5, 0.5, 1e-9]])
 
 
 def accuracy(words, tags):
-    reading = Reading.of(Documents.from_tokens([[word] * 4 for word in words], range(len(words))))
-    tags = np.repeat(tags, 4)
+    tokens = [[word] * 3 + [f"n{i}"] for i, word in enumerate(words)]
+    reading, tags = Reading.of(Documents.from_tokens(tokens)), np.repeat(tags, 4)
     tagger = Tagger.train(reading, tags, TRANSITIONS, n_jobs=1)
     return np.mean(tagger.scores(reading)[:, :2].argmax(axis=1) == tags)
 
