@@ -5,6 +5,7 @@ Run as ``python -m benchmarks.scale``, on an idle machine. It writes about 1 GB 
 
 import json
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,21 +36,20 @@ def rows(folder: Path) -> Iterator[list[str]]:
         ("PICO", n_labels, pico, "bsc-seq"),
         (f"{COPIES} × PICO", COPIES * n_labels, copies, "bsc-seq"),
         (f"{COPIES} × PICO", COPIES * n_labels, copies, "auto"),
-        (f"{COPIES} × PICO", COPIES * n_labels, copies, "bsc-seq --scheduler local"),
         ("40 types, 1,000 annotators", wide.vote_lengths.sum(), simulated, "bsc-seq"),
-        ("40 types, 1,000 annotators", wide.vote_lengths.sum(), simulated, "auto"),
     ]
     measure("-m", "seqcrowd", "demo", "-o", folder / "demo")  # Compiles the kernels.
     for name, size, path, method in cases:
-        options = "--method", *method.split(), "-o", folder / "consensus.jsonl"
+        options = "--method", method, "-o", folder / "consensus.jsonl"
         seconds, mebibytes, _ = measure("-m", "seqcrowd", "aggregate", path, *options)
         yield [name, f"{size / 1e6:.1f}", f"`{method}`", f"{seconds:.1f}", f"{mebibytes:.0f}"]
 
 
 def main() -> None:
     """Print the table."""
+    warnings.simplefilter("ignore", seqcrowd.SeqcrowdWarning)
     with tempfile.TemporaryDirectory() as folder:
-        header = ["Corpus", "Million labels", "Method", "Seconds", "Peak MiB of a process"]
+        header = ["Corpus", "Million labels", "Method", "Seconds", "Peak MiB"]
         print_table(header, rows(Path(folder)))
 
 

@@ -64,7 +64,7 @@ class Calibration:
     def fit(cls, judge: Judge, features: Features, weights: Weights) -> Self:
         """Return the corrections under which the judge's verdicts on the spans are likeliest.
 
-        The default counts as a few spans' worth of evidence, so a small sample moves it little.
+        A small sample moves them little from what is usual.
         """
         losses = {}
         for sharpness in _SHARPNESS.tolist():
@@ -74,6 +74,13 @@ class Calibration:
             for ceiling in _CEILINGS.tolist():
                 confidence = ceiling * decoding.span_probability[judged]
                 likelihood = np.maximum(np.where(right, confidence, 1 - confidence), 1e-6)
-                moved = np.log(sharpness / cls.sharpness) ** 2 + 20 * (ceiling - cls.ceiling) ** 2
-                losses[sharpness, ceiling] = moved - np.log(likelihood).sum()
+                losses[sharpness, ceiling] = (
+                    _surprise(sharpness, ceiling) - np.log(likelihood).sum()
+                )
         return cls(*min(losses, key=losses.__getitem__))
+
+
+def _surprise(sharpness: float, ceiling: float) -> float:
+    """Return minus the log prior. The ceiling's has heavy tails, for crowds that err together."""
+    of_sharpness = 15 * np.log(sharpness / Calibration.sharpness) ** 2
+    return float(of_sharpness + 3 * np.log1p(((ceiling - 0.92) / 0.03) ** 2))
