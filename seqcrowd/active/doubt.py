@@ -75,9 +75,11 @@ def confusions(corpus: Corpus, consensus: Consensus, names: Sequence[str]) -> Fl
     """Return how annotators answer, of shape (annotator, true tag, given tag).
 
     They are measured against the consensus, so any method will do, and drawn towards the crowd as
-    a whole, which is all that is known of a newcomer.
+    a whole, which is all that is known of a newcomer. A document's only vote is left out, since the
+    consensus can only repeat it.
     """
     assert consensus.probabilities is not None
+    corpus = corpus.keep_votes(corpus.votes.lengths[corpus.votes.owners] > 1)
     corpus, _ = flatten(corpus.with_labels(consensus.labels))
     truth, n_tags = consensus.probabilities, corpus.n_tags
     # The last row stays empty, for the names that have not voted.
