@@ -68,7 +68,7 @@ def row(name: str, seeds: int, epochs: int, folder: Path) -> list[str]:
 def main() -> None:
     """Print a row for each source of labels."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=["mv", "auto", "gold"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=10)
     args = parser.parse_args()
