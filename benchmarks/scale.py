@@ -27,29 +27,28 @@ def write_copies(source: Path, target: Path) -> None:
 
 
 def rows(folder: Path) -> Iterator[list[str]]:
-    """Run the whole command on each corpus."""
+    """Run the whole ``bsc-seq`` command on each corpus."""
     pico, n_labels = data_path("pico", "crowd.jsonl"), crowd("pico").vote_lengths.sum()
     write_copies(pico, copies := folder / "copies.jsonl")
     wide = simulate_crowd(synthetic_gold(50_000, n_labels=40), 1000, votes_per_document=5)
     seqcrowd.write(wide, simulated := folder / "simulated.jsonl")
     cases = [
-        ("PICO", n_labels, pico, "bsc-seq"),
-        (f"{COPIES} × PICO", COPIES * n_labels, copies, "bsc-seq"),
-        (f"{COPIES} × PICO", COPIES * n_labels, copies, "auto"),
-        ("40 types, 1,000 annotators", wide.vote_lengths.sum(), simulated, "bsc-seq"),
+        ("PICO", n_labels, pico),
+        (f"{COPIES} × PICO", COPIES * n_labels, copies),
+        ("40 types, 1,000 annotators", wide.vote_lengths.sum(), simulated),
     ]
     measure("-m", "seqcrowd", "demo", "-o", folder / "demo")  # Compiles the kernels.
-    for name, size, path, method in cases:
-        options = "--method", method, "-o", folder / "consensus.jsonl"
+    for name, size, path in cases:
+        options = "--method", "bsc-seq", "-o", folder / "consensus.jsonl"
         seconds, mebibytes, _ = measure("-m", "seqcrowd", "aggregate", path, *options)
-        yield [name, f"{size / 1e6:.1f}", f"`{method}`", f"{seconds:.1f}", f"{mebibytes:.0f}"]
+        yield [name, f"{size / 1e6:.1f}", f"{seconds:.1f}", f"{mebibytes:.0f}"]
 
 
 def main() -> None:
     """Print the table."""
     warnings.simplefilter("ignore", seqcrowd.SeqcrowdWarning)
     with tempfile.TemporaryDirectory() as folder:
-        header = ["Corpus", "Million labels", "Method", "Seconds", "Peak MiB"]
+        header = ["Corpus", "Million labels", "Seconds", "Peak MiB"]
         print_table(header, rows(Path(folder)))
 
 

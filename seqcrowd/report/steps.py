@@ -58,8 +58,8 @@ def _review(report: Report) -> Iterator[Step]:
         yield Step(
             "review",
             f"Send {_count(summary.unsure_documents, 'unsure document')} to an expert, worst first",
-            f"The other {summary.documents - summary.unsure_documents:,} have a confidence of "
-            f"{DEFAULT_ACCEPT:.0%} or more. The head of the queue repays the most.",
+            f"The other {summary.documents - summary.unsure_documents:,} are unanimous, or at "
+            f"least {DEFAULT_ACCEPT:.0%} sure. The head of the queue repays the most.",
             [],
             "seqcrowd review INPUT --to label-studio -o queue.json --accepted accepted.jsonl",
         )
