@@ -16,6 +16,7 @@ _SHIFT = 8
 # Its coefficients, from the last: Bernoulli numbers B(2n) over 2n, and over 2n (2n - 1).
 _DIGAMMA = (1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12)
 _LOG_GAMMA = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_NEXT_TO_NOTHING = 1e-4  # Of the prior. The line is then good to 1e-8.
 
 
 @subroutine
@@ -37,10 +38,18 @@ def _both(x: float) -> tuple[float, float]:
 def digamma_and_share(priors: Floats, counts: Floats) -> tuple[Floats, float]:
     """Compute `seqcrowd.chain.dirichlet.moment` for flat counts, and one prior or one for each."""
     digammas, share = np.empty(len(counts)), 0.0
-    prior, of_prior = np.nan, (np.nan, np.nan)
+    prior, of_prior, least, slope = np.nan, (np.nan, np.nan), 0.0, 0.0
+    if len(priors) == 1:
+        # Most counts of words are next to nothing, and there digamma is a straight line.
+        least = _NEXT_TO_NOTHING * priors[0]
+        slope = (_both(priors[0] + least)[0] - _both(priors[0])[0]) / least
     for i in range(len(counts)):
         if i < len(priors) and priors[i] != prior:
             prior, of_prior = priors[i], _both(priors[i])
-        digammas[i], log_gamma = _both(prior + counts[i]) if counts[i] else of_prior
-        share += of_prior[1] - log_gamma + counts[i] * digammas[i]
+        if counts[i] <= least:
+            digammas[i] = of_prior[0] + slope * counts[i]
+            share += slope * counts[i] ** 2 / 2
+        else:
+            digammas[i], log_gamma = _both(prior + counts[i])
+            share += of_prior[1] - log_gamma + counts[i] * digammas[i]
     return digammas, share

@@ -6,6 +6,7 @@ model learns from, and one more gives each task's log likelihood under every cla
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,14 +16,22 @@ from scipy.sparse import csr_array
 from seqcrowd.annotators import AnnotatorModel, Cells
 from seqcrowd.chain.dirichlet import dirichlet, dirichlet_mean
 from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.execution.shards import LocalShards
 from seqcrowd.items.em import Rounds
 from seqcrowd.items.labels import Labels
+
+_BLOCK = 25_000
 
 ClassPrior = Callable[[Floats], tuple[Floats, float]]
 """Learns from the tasks' posteriors what to expect of a task before its labels are seen.
 
 Returns log probabilities, for all tasks or for each, and what its parameters cost the objective.
 """
+
+
+class _Block(NamedTuple):
+    tasks: slice
+    matrix: csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +55,7 @@ class Votes:
 
     def counts(self, posterior: Floats) -> Floats:
         """Return how often each cell's label is expected to have met each true class."""
-        counts: Floats = self.matrix.T @ posterior
+        counts: Floats = self._blocks.sum(lambda block: block.matrix.T @ posterior[block.tasks])
         return counts
 
     def accuracy(self, posterior: Floats) -> Floats:
@@ -82,16 +91,30 @@ class Votes:
 
     def posterior(self, log_likelihood: Floats, log_prior: Floats) -> tuple[Floats, float]:
         """Return each task's class probabilities, and the log probability of all that was seen."""
-        # With classes as rows, every step runs along contiguous memory.
-        joint = np.add((self.matrix @ log_likelihood).T, np.atleast_2d(log_prior).T, order="C")
-        rows = np.flatnonzero(self.known >= 0)
-        joint[:, rows] = np.where(self.one_hot(self.known[rows]).T, joint[:, rows], -np.inf)
-        peak = joint.max(axis=0)
-        joint -= peak
-        np.exp(joint, out=joint)
-        total = joint.sum(axis=0)
-        joint /= total
-        return joint.T, float(peak.sum() + np.log(total).sum())
+        shape = self.cells.n_classes, len(self.known)
+        priors = np.broadcast_to(np.atleast_2d(log_prior).T, shape)
+        posterior = np.empty(shape)  # With classes as rows, every step runs along memory.
+
+        def fill(block: _Block) -> float:
+            joint, known = posterior[:, block.tasks], self.known[block.tasks]
+            joint[:] = (block.matrix @ log_likelihood).T
+            joint += priors[:, block.tasks]
+            rows = np.flatnonzero(known >= 0)
+            joint[:, rows] = np.where(self.one_hot(known[rows]).T, joint[:, rows], -np.inf)
+            peak = joint.max(axis=0)
+            joint -= peak
+            np.exp(joint, out=joint)
+            total = joint.sum(axis=0)
+            joint /= total
+            return float(peak.sum() + np.log(total).sum())
+
+        return posterior.T, self._blocks.sum(fill)
+
+    @cached_property
+    def _blocks(self) -> LocalShards[_Block]:
+        """Runs of tasks for threads to share. Their size is fixed, and so are all sums."""
+        runs = (slice(i, i + _BLOCK) for i in range(0, len(self.known), _BLOCK))
+        return LocalShards([_Block(tasks, self.matrix[tasks]) for tasks in runs])
 
 
 class Belief(NamedTuple):

@@ -26,9 +26,7 @@ def test_an_entry_without_prior_is_excluded():
 def test_moments_agree_with_scipy(prior):
     counts = np.r_[0, np.geomspace(1e-9, 1e9, 60)]
     for priors in (prior, prior * np.linspace(1, 2, len(counts))):
-        np.testing.assert_allclose(
-            moment(priors, counts)[0], digamma(priors + counts), 1e-11, 1e-11
-        )
+        np.testing.assert_allclose(moment(priors, counts)[0], digamma(priors + counts), 1e-8, 1e-8)
     for count in counts:
         share = gammaln(prior) - gammaln(prior + count) + count * digamma(prior + count)
-        assert moment(prior, np.array([count]))[1] == pytest.approx(share, rel=1e-9, abs=1e-9)
+        assert moment(prior, np.array([count]))[1] == pytest.approx(share, rel=1e-8, abs=1e-8)
