@@ -100,8 +100,10 @@ class Auto(VariationalModel):
                 counts = run_rounds(features, recipe, counts, 1, adjust=adjust).counts
                 advance(1)
 
-        self._calibration, tuning = Calibration.untuned(anchor if witness else 1), []
-        if job.tune_on is not None:
+        tuning = []
+        if job.tune_on is None:
+            self._calibration = Calibration.untuned(anchor if witness else 1)
+        else:
             judge = Judge(job.tune_on.with_labels(job.labels), self.tune_metric)
             untuned, (recipe, witness) = recipe, _tune(judge, recipe, counts, witness)
             self._calibration = Calibration.fit(judge, *_chain(judge.part, recipe, counts, witness))
@@ -175,8 +177,9 @@ def _tune(
     assert isinstance(blend, Blend)
     candidates, tallies = [], []
     for tokenwise, tagger in product(_TOKENWISE_FACTORS, _TAGGER_FACTORS if witness else [1.0]):
-        weights = {"cv_weight": blend.cv_weight, "cm_weight": blend.cm_weight}
-        other = replace(blend, **{name: tokenwise * x for name, x in weights.items()})
+        other = replace(
+            blend, cv_weight=tokenwise * blend.cv_weight, cm_weight=tokenwise * blend.cm_weight
+        )
         varied, heard = replace(recipe, annotator_model=other), None
         if witness and scores is not None:
             varied, heard = _weigh(varied, witness, tagger * witness.weight)
