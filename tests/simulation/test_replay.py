@@ -69,7 +69,7 @@ def test_gain_beats_random():
         CORPUS, GOLD, ["bsc-seq"], ["gain", "random"], repeats=2, rounds=5, share=0.1
     )
     f1 = {point.strategy: point.f1 for point in points}
-    assert f1["gain"] > f1["random"] + 0.03
+    assert f1["gain"] > f1["random"] + 0.05
 
 
 def test_half_the_token_labels_match_all_votes_on_ner(real_data):
