@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
+from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import DocumentId, Documents
+from seqcrowd.data.overlaps import is_outermost
 from seqcrowd.data.tags import OUTSIDE, encode_spans, tag_names
 from seqcrowd.errors import InputError
 
@@ -66,7 +68,7 @@ class Consensus:
     labels, annotators : tuple of str
         Sorted names.
     spans : Ragged of shape (n_documents, ..., 3)
-        Start token, end token and label, ascending. Only spans of different layers overlap.
+        Start token, end token and label, ascending. They may nest and overlap.
     span_confidence : array of shape (n_spans,)
         The probability of exactly that span and label.
     voters : Ragged of shape (n_spans, ...)
@@ -83,6 +85,8 @@ class Consensus:
     layers : tuple of tuple of str
         The labels that were aggregated together; empty if all were. The token fields describe
         the first layer, so the other layers' tags have no probability there.
+    candidates : Candidates or None
+        Every span that was considered, the chosen ones among them. A file does not hold it.
     """
 
     documents: Documents
@@ -97,6 +101,7 @@ class Consensus:
     confidence: Floats
     probabilities: Floats | None = None
     layers: tuple[tuple[str, ...], ...] = ()
+    candidates: Candidates | None = None
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self], documents: Documents) -> Self:
@@ -105,8 +110,8 @@ class Consensus:
             return replace(parts[0], documents=documents)
         joined: dict[str, Any] = {}
         for name, value in vars(parts[0]).items():
-            if isinstance(value, Ragged | np.ndarray):
-                join = Ragged.concatenate if isinstance(value, Ragged) else np.concatenate
+            if isinstance(value, Ragged | Candidates | np.ndarray):
+                join = np.concatenate if isinstance(value, np.ndarray) else value.concatenate
                 joined[name] = join([getattr(part, name) for part in parts])
         return replace(parts[0], documents=documents, **joined)
 
@@ -132,11 +137,10 @@ class Consensus:
 
     @property
     def tags(self) -> Ints:
-        """The tag number of every token, in the first layer."""
+        """The tag number of every token, by the outermost spans of the first layer."""
         first = np.isin(self.labels, self.layers[0] if self.layers else self.labels)
-        return encode_spans(
-            self.spans.where(first[self.spans.values[:, 2]]), self.documents.offsets
-        )
+        spans = self.spans.where(first[self.spans.values[:, 2]])
+        return encode_spans(spans.where(is_outermost(spans)), self.documents.offsets)
 
     def take(self, documents: ArrayLike) -> Self:
         """Return the given documents, in the given order."""
@@ -148,6 +152,7 @@ class Consensus:
             token_confidence=self.token_confidence[tokens],
             confidence=self.confidence[rows],
             probabilities=None if self.probabilities is None else self.probabilities[tokens],
+            candidates=None if self.candidates is None else self.candidates.take(rows),
         )
 
     def confident(self, min_confidence: float) -> Self:

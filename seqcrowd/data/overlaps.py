@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqcrowd.data.arrays import Bools, Ints, Ragged
+from seqcrowd.data.candidates import overlapping_pairs
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import warn
 
@@ -31,6 +33,35 @@ class Overlaps(NamedTuple):
                 f"same annotator and were left out ({cases}). To keep nested spans, aggregate "
                 "their labels apart with --layers."
             )
+
+
+def select_greedily(priority: Ints, first: Ints, second: Ints) -> Bools:
+    """Keep each span unless it conflicts with a kept one that comes earlier in `priority`.
+
+    `priority` lists all rows, best first, and ``first[k]`` conflicts with ``second[k]``.
+    """
+    rank = np.empty(len(priority), np.int64)
+    rank[priority] = np.arange(len(priority))
+    first_wins = rank[first] < rank[second]
+    better, worse = np.where(first_wins, first, second), np.where(first_wins, second, first)
+    keep = np.ones(len(priority), bool)
+    while len(better):
+        # A span that no undecided one beats is kept, and all that it beats are dropped.
+        is_beaten = np.zeros(len(keep), bool)
+        is_beaten[worse] = True
+        keep[worse[~is_beaten[better]]] = False
+        undecided = keep[better] & keep[worse]
+        better, worse = better[undecided], worse[undecided]
+    return keep
+
+
+def is_outermost(spans: Ragged) -> Bools:
+    """Return which of these ascending spans remain if, of two that overlap, the longer wins.
+
+    Of two equally long the earlier wins.
+    """
+    priority = np.argsort(spans.values[:, 0] - spans.values[:, 1], kind="stable")
+    return select_greedily(priority, *overlapping_pairs(spans))
 
 
 def flatten(corpus: Corpus) -> tuple[Corpus, Overlaps]:
