@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from seqcrowd import progress
-from seqcrowd.errors import SeqcrowdError, SeqcrowdWarning
+from seqcrowd.errors import SeqcrowdError, SeqcrowdWarning, naming_flags
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -72,7 +72,7 @@ def guarded() -> Iterator[None]:
 
     former_handler = signal.signal(signal.SIGTERM, stop)
     try:
-        with warnings.catch_warnings(), progress.listening(ProgressBars().task):
+        with warnings.catch_warnings(), progress.listening(ProgressBars().task), naming_flags():
             warnings.simplefilter("always", SeqcrowdWarning)
             warnings.showwarning = show
             try:
