@@ -13,7 +13,7 @@ from seqcrowd.errors import InputError
 if TYPE_CHECKING:
     from seqcrowd.data.consensus import Consensus
     from seqcrowd.data.corpus import Corpus
-    from seqcrowd.execution.placement import Votes
+    from seqcrowd.execution.placement import AnyCorpus
     from seqcrowd.sequence.base import SpanModel
 
 _METHODS = "auto, mv, ds, ibcc, mace, hmm-crowd, bsc-acc, bsc-spam, bsc-cv, bsc-cm or bsc-seq"
@@ -83,7 +83,7 @@ class Fitting:
         model, known = self.fitted(corpus, inputs)
         return model, model.predict(corpus, known=known)
 
-    def fitted(self, corpus: "Votes", inputs: Inputs) -> "tuple[SpanModel, Corpus | None]":
+    def fitted(self, corpus: "AnyCorpus", inputs: Inputs) -> "tuple[SpanModel, Corpus | None]":
         """Fit or load the model; return it with the known answers."""
         from seqcrowd.sequence.methods import load_model
 

@@ -12,7 +12,7 @@ import typer
 from seqcrowd.cli.inputs import Inputs
 
 if TYPE_CHECKING:
-    from seqcrowd.execution.placement import Votes
+    from seqcrowd.execution.placement import AnyCorpus
 
 _MOST_BYTES_IN_MEMORY = 50_000_000
 
@@ -38,7 +38,7 @@ class Scaling:
     ] = None
 
     @contextmanager
-    def votes(self, inputs: Inputs, n_jobs: int | None, *, unvoted: bool) -> "Iterator[Votes]":
+    def votes(self, inputs: Inputs, n_jobs: int | None, *, unvoted: bool) -> "Iterator[AnyCorpus]":
         """Read the votes, and keep their shards and their cluster for the length of the block.
 
         With `unvoted`, texts that nobody has annotated will do.

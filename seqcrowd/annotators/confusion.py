@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from seqcrowd.annotators.base import AnnotatorModel, Cells, Posterior
-from seqcrowd.chain.dirichlet import moment
+from seqcrowd.chain.dirichlet import digamma_and_kl
 from seqcrowd.data.arrays import Floats
 from seqcrowd.data.tags import is_inside, legal_moves
 
@@ -16,8 +16,8 @@ class ConfusionMatrix(AnnotatorModel):
     def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
         first, context = cells.contexts
         prior, prior_total = self._prior(cells, counts)
-        entries, entry_share = moment(prior, counts)
-        totals, total_share = moment(prior_total, np.add.reduceat(counts, first))
+        entries, entry_share = digamma_and_kl(prior, counts)
+        totals, total_share = digamma_and_kl(prior_total, np.add.reduceat(counts, first))
         entries -= totals[context]
         return Posterior(entries, entry_share - total_share)
 

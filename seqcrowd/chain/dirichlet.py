@@ -6,12 +6,12 @@ from seqcrowd.chain.gamma import digamma_and_share
 from seqcrowd.data.arrays import Floats
 
 
-def moment(prior: Floats | float, counts: Floats) -> tuple[Floats, float]:
+def digamma_and_kl(prior: Floats | float, counts: Floats) -> tuple[Floats, float]:
     """Return ``digamma(prior + counts)``, and the share of those entries in the KL divergence.
 
-    A Dirichlet's expected logs are the moments of its entries less the moment of their total,
-    and likewise its divergence from the prior. An entry without counts has no share in the
-    divergence, so sparse tables need not list it.
+    A Dirichlet's expected logs are the digammas of its entries less that of their total, and its
+    divergence from the prior is the entries' share less the total's. An entry without counts has
+    no share in the divergence, so sparse tables need not list it.
     """
     if np.ndim(prior) and np.shape(prior) != np.shape(counts):
         prior, counts = (x.copy() for x in np.broadcast_arrays(prior, counts))
@@ -28,9 +28,9 @@ def dirichlet(prior: Floats | float, counts: Floats, axis: int = -1) -> tuple[Fl
     allowed = np.asarray(prior) > 0
     if not allowed.all():
         counts = counts * allowed
-    entries, entry_share = moment(np.where(allowed, prior, 1.0), counts)
+    entries, entry_share = digamma_and_kl(np.where(allowed, prior, 1.0), counts)
     prior_total = np.broadcast_to(prior, counts.shape).sum(axis, keepdims=True)
-    totals, total_share = moment(prior_total, counts.sum(axis, keepdims=True))
+    totals, total_share = digamma_and_kl(prior_total, counts.sum(axis, keepdims=True))
     return np.where(allowed, entries - totals, -np.inf), entry_share - total_share
 
 

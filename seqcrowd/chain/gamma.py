@@ -36,7 +36,7 @@ def _both(x: float) -> tuple[float, float]:
 
 @kernel
 def digamma_and_share(priors: Floats, counts: Floats) -> tuple[Floats, float]:
-    """Compute `seqcrowd.chain.dirichlet.moment` for flat counts, and one prior or one for each."""
+    """Compute `dirichlet.digamma_and_kl` for flat counts, and one prior or one for each."""
     digammas, share = np.empty(len(counts)), 0.0
     prior, of_prior, least, slope = np.nan, (np.nan, np.nan), 0.0, 0.0
     if len(priors) == 1:

@@ -14,7 +14,7 @@ from seqcrowd.storage.shards import ShardedCorpus
 if TYPE_CHECKING:
     from distributed import Client
 
-Votes = Corpus | ShardedCorpus | Shards[Corpus]
+AnyCorpus = Corpus | ShardedCorpus | Shards[Corpus]
 """A corpus in memory, on disk or on a cluster."""
 
 # Every shard returns tables of its own, so a small one would cost more than its thread saves.
@@ -23,7 +23,7 @@ _MIN_TOKENS_PER_TAG = 2_000
 _MAX_TOKENS_TIMES_TAGS = 25_000_000
 
 
-def as_shards(corpus: Votes, n_jobs: int | None) -> Shards[Corpus]:
+def as_shards(corpus: AnyCorpus, n_jobs: int | None) -> Shards[Corpus]:
     """Return the shards of a corpus; one in memory is cut into a shard for each thread."""
     if isinstance(corpus, Shards):
         return corpus

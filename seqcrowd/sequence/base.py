@@ -11,7 +11,7 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError
 from seqcrowd.estimator import Estimator
-from seqcrowd.execution.placement import Votes, as_shards
+from seqcrowd.execution.placement import AnyCorpus, as_shards
 from seqcrowd.execution.shards import Shards
 from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.parts import Part, Survey, prepare
@@ -60,7 +60,7 @@ class SpanModel(Estimator, ABC):
 
     def fit(
         self,
-        corpus: Votes,
+        corpus: AnyCorpus,
         *,
         known: Corpus | None = None,
         tune_on: Corpus | None = None,
@@ -107,7 +107,9 @@ class SpanModel(Estimator, ABC):
         parts = list(self.predict_shards(corpus, known=known))
         return Consensus.concatenate(parts, corpus.documents)
 
-    def predict_shards(self, corpus: Votes, *, known: Corpus | None = None) -> Iterator[Consensus]:
+    def predict_shards(
+        self, corpus: AnyCorpus, *, known: Corpus | None = None
+    ) -> Iterator[Consensus]:
         """Like `predict`, but yield the consensus of one shard after another."""
         self._check_fitted()
         shards = as_shards(corpus, self.n_jobs)

@@ -10,7 +10,7 @@ from seqcrowd.data.arrays import Ragged
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import decode_spans
-from seqcrowd.execution.placement import Votes, as_shards
+from seqcrowd.execution.placement import AnyCorpus, as_shards
 from seqcrowd.metrics.matching import covered_share, has_equal
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.parts import Part
@@ -33,7 +33,7 @@ class Findings:
     removed: int = 0
 
     def predict(
-        self, model: SpanModel, votes: Votes, known: Corpus | None, min_confidence: float = 0.0
+        self, model: SpanModel, votes: AnyCorpus, known: Corpus | None, min_confidence: float = 0.0
     ) -> Iterator[Consensus]:
         """Yield the consensus, whole for a corpus in memory and else by shards, and count it."""
         layers = model.layers_

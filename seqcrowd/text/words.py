@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqcrowd.chain.dirichlet import moment
+from seqcrowd.chain.dirichlet import digamma_and_kl
 from seqcrowd.data.arrays import Floats
 
 
@@ -11,7 +11,9 @@ def word_posterior(prior: float, counts: Floats) -> tuple[Floats, float]:
 
     `counts` has a row for each word. The result has one more, for any word never seen.
     """
-    entries, entry_share = moment(prior, np.vstack([counts, np.zeros(counts.shape[1])]))
-    totals, total_share = moment(prior * max(len(counts), 1), counts.sum(axis=0, keepdims=True))
+    entries, entry_share = digamma_and_kl(prior, np.vstack([counts, np.zeros(counts.shape[1])]))
+    totals, total_share = digamma_and_kl(
+        prior * max(len(counts), 1), counts.sum(axis=0, keepdims=True)
+    )
     entries -= totals
     return entries, entry_share - total_share

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import digamma, gammaln
 
-from seqcrowd.chain.dirichlet import dirichlet, moment
+from seqcrowd.chain.dirichlet import digamma_and_kl, dirichlet
 
 
 def test_expected_logs_and_divergence_match_sampling():
@@ -26,7 +26,11 @@ def test_an_entry_without_prior_is_excluded():
 def test_moments_agree_with_scipy(prior):
     counts = np.r_[0, np.geomspace(1e-9, 1e9, 60)]
     for priors in (prior, prior * np.linspace(1, 2, len(counts))):
-        np.testing.assert_allclose(moment(priors, counts)[0], digamma(priors + counts), 1e-8, 1e-8)
+        np.testing.assert_allclose(
+            digamma_and_kl(priors, counts)[0], digamma(priors + counts), 1e-8, 1e-8
+        )
     for count in counts:
         share = gammaln(prior) - gammaln(prior + count) + count * digamma(prior + count)
-        assert moment(prior, np.array([count]))[1] == pytest.approx(share, rel=1e-8, abs=1e-8)
+        assert digamma_and_kl(prior, np.array([count]))[1] == pytest.approx(
+            share, rel=1e-8, abs=1e-8
+        )
