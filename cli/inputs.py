@@ -60,6 +60,26 @@ class Inputs:
     annotator_from: Annotated[
         str | None, _option("file|folder", "What names the annotator of a file that names none.")
     ] = None
+    annotator_per: Annotated[
+        str | None, _option("file|folder", "Each is one annotator, whatever ids it holds.")
+    ] = None
+    repeats: Annotated[
+        str | None,
+        _option(
+            "latest|keep|merge",
+            "Of several answers under one name: the last, each as a voter, or all spans together.",
+        ),
+    ] = None
+    expert: Annotated[
+        list[str] | None, _option("NAME", "This annotator's answers are known answers. Repeatable.")
+    ] = None
+    predictions: Annotated[
+        bool, _option(None, "A tool's predictions vote beside its people.", "--predictions")
+    ] = False
+    patterns: Annotated[
+        list[str] | None,
+        _option("NAME=FILE", "A file of spaCy patterns is one more source. Repeatable."),
+    ] = None
     columns: Annotated[
         str | None, _option("A,B,C", "CoNLL, MACE: the annotators of the columns.")
     ] = None
@@ -156,6 +176,8 @@ class Inputs:
         return {name: value for name, value in vars(self).items() if name not in renamed} | {
             "aliases": parse_pairs(self.alias, "--alias", "ID=NAME"),
             "exclude": self.exclude or (),
+            "expert": self.expert or (),
+            "patterns": parse_pairs(self.patterns, "--patterns", "NAME=FILE"),
             "columns": _listed(self.columns),
             "label_map": parse_pairs(self.map_label, "--map-label", "OLD=NEW"),
             "tag_names": _listed(self.tag_names),

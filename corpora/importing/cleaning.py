@@ -154,6 +154,7 @@ class Cleaner:
         answer.spans = [
             (start, end, mark.label)
             for mark in offsets.resolve(answer.marks, answer.place)
+            if mark is not None
             for start, end in self._stretches(mark, offsets.text, answer.place)
         ]
         answer.marks = ()

@@ -49,7 +49,8 @@ class Catalogue:
         kind = "none" if name is None else record.id_kind
         if kind == "own" and name in entries:
             return entries[name].number
-        digest = blake2b(squeeze(record.content).encode(), digest_size=12).digest()
+        content = squeeze(record.content) + (record.question or "")
+        digest = blake2b(content.encode(), digest_size=12).digest()
         key = name if kind == "own" else (name, digest)
         if key not in entries:
             entries[key] = _Entry(self._size, record.id, kind, digest, record.place)

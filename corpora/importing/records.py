@@ -51,6 +51,28 @@ class Mark(Struct, array_like=True, gc=False):
     line: int | None = None
 
 
+class Relation(Struct, array_like=True, gc=False):
+    """A labelled link from one span of an answer to another, each given by its index.
+
+    An index counts the answer's `marks` or, if it has `tags`, the spans that they spell. An end
+    that the file names by an id which no span has is given as that id, and is refused.
+    """
+
+    head: int | str
+    tail: int | str
+    label: str
+    line: int | None = None
+
+
+class Attribute(Struct, array_like=True, gc=False):
+    """A named value on one span of an answer, which is given as in `Relation`."""
+
+    span: int | str
+    name: str
+    value: Any
+    line: int | None = None
+
+
 class Answer(Struct, array_like=True, gc=False):
     """One person's submission on one document: `marks` on its text, or `tags` on its tokens.
 
@@ -64,6 +86,25 @@ class Answer(Struct, array_like=True, gc=False):
         The stretches that were read, if not all. They count tokens if there are `tags`.
     time : float or None
         When it was submitted, in seconds.
+    duration : float or None
+        How many seconds it took.
+    classes : dict or None
+        What was said of the whole document: a value, or a list of values, for each question.
+    is_expert : bool
+        Whether the tool flags it as the true answer.
+    is_prediction : bool
+        Whether it is a model's output in a tool's export. Such a source is never a person, and
+        is never told apart by its file.
+    n_listed, n_not_found : int
+        How many strings it listed without offsets, and how many of those are not in the text.
+    project : str or None
+        The tool's id of the project, if the file states it. Equal user ids from two projects
+        may be two people.
+    id : str or None
+        The tool's id of this submission, which stays the same when it is edited or exported again.
+    task : str or None
+        The tool's id of the question, where one text may be shown with several. One person's
+        answers to different questions complete each other, and are not revisions.
     spans, strays, on_tokens
         Filled in by cleaning, in place of `marks` and `tags`: the spans in code points or in
         tokens, and which of them opened with a tag that should continue a span.
@@ -76,6 +117,17 @@ class Answer(Struct, array_like=True, gc=False):
     covers: Sequence[tuple[int, int]] | None = None
     skipped: bool = False
     time: float | None = None
+    duration: float | None = None
+    relations: Sequence[Relation] = ()
+    attributes: Sequence[Attribute] = ()
+    classes: dict[str, Any] | None = None
+    is_expert: bool = False
+    is_prediction: bool = False
+    n_listed: int = 0
+    n_not_found: int = 0
+    project: str | None = None
+    id: str | None = None
+    task: str | None = None
     spans: Sequence[tuple[int, int, str]] = ()
     strays: Sequence[int] = ()
     on_tokens: bool = False
@@ -96,6 +148,8 @@ class Record(Struct, array_like=True, gc=False):
         is code points that the reader has worked out.
     origin : str or None
         Names the set of records within which ids are consistent, if that is not the file.
+    question : str or None
+        Keeps equal texts without ids apart, where they were shown with different questions.
     """
 
     place: Place
@@ -108,6 +162,7 @@ class Record(Struct, array_like=True, gc=False):
     meta: dict[str, Any] = {}
     unit: str | None = "codepoints"
     origin: str | None = None
+    question: str | None = None
 
     @property
     def content(self) -> str:

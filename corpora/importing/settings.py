@@ -11,6 +11,8 @@ _CHOICES = {
     "discontinuous": ("split", "envelope", "refuse"),
     "empty": ("vote", "unseen"),
     "annotator_from": ("file", "folder"),
+    "annotator_per": ("file", "folder"),
+    "repeats": ("latest", "keep", "merge"),
 }
 
 
@@ -36,10 +38,17 @@ class Settings:
     span_field: str | None = None
     texts: PathLike | None = None
     whole_documents: bool = False
+    annotator_per: str | None = None
+    repeats: str | None = None
+    expert: Collection[str] = ()
+    predictions: bool = False
+    patterns: Mapping[str, PathLike] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) is not None:
                 check_choice(f"{name} setting", value, choices)
-        if isinstance(self.exclude, str):
-            object.__setattr__(self, "exclude", (self.exclude,))
+        for name in ("exclude", "expert"):
+            names = getattr(self, name) or ()
+            names = [names] if isinstance(names, str | int) else names
+            object.__setattr__(self, name, tuple(map(str, names)))

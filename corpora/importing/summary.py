@@ -1,13 +1,16 @@
 """The account of an import: all that was dropped, shifted, snapped or merged, and where."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, IntEnum
+from typing import NamedTuple
 
 from seqcrowd.corpora.importing.records import Place
-from seqcrowd.errors import warn
+from seqcrowd.errors import option, warn
 
 _PLACES_SHOWN = 3
+_OPTION = re.compile(r"\{(\w+)(?:=(\w+))?\}")
 
 
 class Weight(IntEnum):
@@ -18,8 +21,23 @@ class Weight(IntEnum):
     WARNING = 2  # Likewise, and the user should look into it.
 
 
+class Note(NamedTuple):
+    """A kind of event, which reads "3 `noun`s `outcome`"."""
+
+    weight: Weight
+    noun: str
+    outcome: str
+
+    def describe(self, number: int) -> str:
+        """Say that this happened `number` times."""
+        return f"{number:,} {self.noun}{'' if number == 1 else 's'} {self.outcome}"
+
+
 class Event(Enum):
-    """What can happen to input, as (weight, what is counted, what happened to it)."""
+    """What can happen to input, as (weight, what is counted, what happened to it).
+
+    ``{keyword}`` and ``{keyword=value}`` stand for an option.
+    """
 
     OTHER_FILE = Weight.NOTE, "file", "without annotations passed over"
     OTHER_COLUMN = Weight.NOTE, "column", "passed over as not an annotator's tags"
@@ -29,14 +47,14 @@ class Event(Enum):
     UNFINISHED = Weight.NOTE, "answer", "left out as unfinished"
     REJECTED = Weight.NOTE, "answer", "rejected, and so counted as skipped"
     EMPTY_UNSEEN = Weight.NOTE, "answer", "without spans taken as unseen"
-    BLANK_FILE = Weight.NOTE, "blank file", 'taken as "found nothing" (see --empty)'
+    BLANK_FILE = Weight.NOTE, "blank file", 'taken as "found nothing" (see {empty})'
     NOT_A_SPAN = Weight.NOTE, "annotation", "of another kind than spans left out"
     DECLINED_SPAN = Weight.NOTE, "span", "left out as not accepted"
     UNMAPPED = Weight.NOTE, "span", "dropped by the label map"
     IOB1 = Weight.NOTE, "span", "opened with I-, as is right in IOB1"
     OVERLAP = Weight.NOTE, "vote", "with overlapping spans"
     JOINED = Weight.NOTE, "document", "matched by text, as the files share no ids"
-    BY_CHARACTER = Weight.NOTE, "text", "in a script without spaces split by character (see --lang)"
+    BY_CHARACTER = Weight.NOTE, "text", "in a script without spaces split by character (see {lang})"
     STRAY = Weight.REPAIR, "stray I- tag", "repaired to B-"
     SHIFTED = (
         Weight.REPAIR,
@@ -46,7 +64,7 @@ class Event(Enum):
     RELOCATED = Weight.REPAIR, "span", "shifted to where the quoted text stands"
     SNAPPED = Weight.REPAIR, "span", "snapped to token edges"
     DUPLICATE = Weight.REPAIR, "span", "merged with an identical one in the same vote"
-    SPLIT = Weight.REPAIR, "discontinuous span", "split into fragments (see --discontinuous)"
+    SPLIT = Weight.REPAIR, "discontinuous span", "split into fragments (see {discontinuous})"
     ENVELOPED = Weight.REPAIR, "discontinuous span", "merged from first fragment to last"
     UNLABELLED = Weight.REPAIR, "span", "dropped for having no label"
     BLANK_SPAN = Weight.REPAIR, "span", "dropped for holding no token"
@@ -61,24 +79,20 @@ class Event(Enum):
     UNSURE_UNIT = (
         Weight.WARNING,
         "vote",
-        "with offsets that may count emoji or line ends otherwise; check, and set --offsets",
+        "with offsets that may count emoji or line ends otherwise; check, and set {offsets}",
     )
     AMBIGUOUS_EMPTY = (
         Weight.WARNING,
         "answer",
         'without spans taken as "found nothing", though this export shows skipped and unseen '
-        "documents the same way; settle it with --empty vote or --empty unseen",
+        "documents the same way; settle it with {empty=vote} or {empty=unseen}",
     )
 
-    def describe(self, number: int) -> str:
-        """Say that this happened `number` times."""
-        _, noun, outcome = self.value
-        return f"{number:,} {noun}{'' if number == 1 else 's'} {outcome}"
-
     @property
-    def weight(self) -> Weight:
-        """How much it matters."""
-        return self.value[0]
+    def note(self) -> Note:
+        """The event in the words of the library or of the command."""
+        weight, noun, outcome = self.value
+        return Note(weight, noun, _OPTION.sub(lambda match: option(*match.groups()), outcome))
 
 
 class Summary:
@@ -89,7 +103,7 @@ class Summary:
     formats : Counter
         The number of files read in each format.
     counts : Counter
-        How often each `Event` happened.
+        How often each `Event`, or a reader's own `Note`, happened.
     doubts : list of str
         Warnings that are not counts.
     """
@@ -97,18 +111,18 @@ class Summary:
     def __init__(self, strict: bool = False) -> None:
         self.strict = strict
         self.formats = Counter[str]()
-        self.counts = Counter[Event]()
-        self.places: dict[Event, list[Place]] = {}
+        self.counts = Counter[Event | Note]()
+        self.places: dict[Event | Note, list[Place]] = {}
         self.doubts: list[str] = []
 
-    def add(self, event: Event, place: Place, number: int = 1) -> None:
+    def add(self, event: Event | Note, place: Place, number: int = 1) -> None:
         """Count an event; in strict reading, refuse any that changes the input."""
         if not number:
             return
-        if self.strict and event.weight > Weight.NOTE:
+        if self.strict and _note(event).weight > Weight.NOTE:
             raise place.error(
-                f"Strict reading does not allow this: {event.describe(number)}",
-                "Correct the input, or read it without --strict",
+                f"Strict reading does not allow this: {_note(event).describe(number)}",
+                f"Correct the input, or read it without {option('strict', True)}",
             )
         self.counts[event] += number
         places = self.places.setdefault(event, [])
@@ -124,14 +138,20 @@ class Summary:
 
     def lines(self, *weights: Weight) -> Iterator[str]:
         """Describe the events of some weights, or all, each with its first places."""
-        for event in Event:
-            if event in self.counts and event.weight in (weights or Weight):
-                yield f"{event.describe(self.counts[event])} ({_listed(self.places[event])})."
+        notes = sorted(event for event in self.counts if isinstance(event, Note))
+        for event in (*Event, *notes):
+            note = _note(event)
+            if event in self.counts and note.weight in (weights or Weight):
+                yield f"{note.describe(self.counts[event])} ({_listed(self.places[event])})."
 
     def warn(self, *weights: Weight) -> None:
         """Issue the doubts, and the events of some weights, as warnings."""
         for message in (*self.lines(*weights), *self.doubts):
             warn(message)
+
+
+def _note(event: Event | Note) -> Note:
+    return event.note if isinstance(event, Event) else event
 
 
 def _listed(places: list[Place]) -> str:
