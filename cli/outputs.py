@@ -124,6 +124,11 @@ class TaskOutput(_Destination):
         str | None, _option(help=f"{', '.join(TASK_FORMATS)}. Default: jsonl.", metavar="FORMAT")
     ] = None
 
+    @property
+    def format(self) -> str:
+        """The name of the format that the tasks get."""
+        return choose_format(self.output, self.to, "tasks")
+
     def check(self, inputs: Paths) -> None:
         """Fail now if tasks could not be written. `inputs` are all the paths that are read."""
         self._check(inputs, "tasks")

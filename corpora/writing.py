@@ -11,13 +11,13 @@ from seqcrowd.corpora.importing.pipeline import without_collection
 from seqcrowd.corpora.writers.formats import FORMATS, choose_format
 from seqcrowd.corpora.writers.losses import warn_of_lost_votes
 from seqcrowd.corpora.writers.options import WriteOptions
-from seqcrowd.corpora.writers.tasks import Task, consensus_tasks
+from seqcrowd.corpora.writers.tasks import Task, consensus_tasks, review_tasks
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError
 from seqcrowd.storage.atomic import PathLike
 
-__all__ = ["Task", "consensus_tasks", "to_dataset", "write", "write_tasks"]
+__all__ = ["Task", "consensus_tasks", "review_tasks", "to_dataset", "write", "write_tasks"]
 
 Result = Consensus | Corpus | Iterable[Consensus]
 

@@ -1,12 +1,13 @@
 """Say what a format cannot hold."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.overlaps import flatten
+from seqcrowd.data.overlaps import flatten, is_outermost
 from seqcrowd.errors import warn
 
 _KEEP = "JSONL keeps them."
@@ -44,16 +45,27 @@ def without_overlaps(corpus: Corpus, where: str, keep: str = _KEEP) -> Corpus:
     return flat
 
 
-def warn_of_later_layers(shards: Iterable[Consensus], where: str, keep: str) -> Iterator[Consensus]:
+def warn_of_inner_spans(shards: Iterable[Consensus], where: str, keep: str) -> Iterator[Consensus]:
     """Pass shards on to a writer of tags, then warn of the spans that those tags left out."""
-    lost, labels = 0, set[str]()
+    nested, layered = Counter[str](), Counter[str]()
     for shard in shards:
-        later = [label for layer in shard.layers[1:] for label in layer]
-        lost += int(np.isin(shard.labels, later)[shard.spans.values[:, 2]].sum())
-        labels.update(later)
+        in_first = np.isin(shard.labels, shard.layers[0] if shard.layers else shard.labels)
+        labels = shard.spans.values[:, 2]
+        first_layer = shard.spans.where(in_first[labels])
+        inner = first_layer.values[~is_outermost(first_layer), 2]
+        nested.update(shard.labels[label] for label in inner.tolist())
+        layered.update(shard.labels[label] for label in labels[~in_first[labels]].tolist())
         yield shard
-    if lost:
+    if layered:
         warn(
             f"{where} can hold the first layer only, and not the spans of "
-            f"{', '.join(sorted(labels))} ({lost:,}). {keep}"
+            f"{', '.join(sorted(layered))} ({layered.total():,}). {keep}"
         )
+    if nested:
+        warn(
+            f"{where} cannot hold nested or overlapping spans, so the shorter ones were left out: "
+            f"{', '.join(f'{n:,} {label}' for label, n in nested.most_common())}. {keep}"
+        )
+
+
+warn_of_later_layers = warn_of_inner_spans

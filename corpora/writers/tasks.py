@@ -1,12 +1,13 @@
 """Tasks: documents on their way to an annotation tool."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seqcrowd.corpora.writers.keys import ID_KEY, PREFIX
-from seqcrowd.corpora.writers.records import VotedDocument, with_rounded_confidence
+from seqcrowd.corpora.writers.records import VotedDocument, voted_documents, with_rounded_confidence
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
+from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.data.spans import Span
 
@@ -29,6 +30,12 @@ class Task:
         The tokens, for a tool that shows them.
     confidence : float, optional
         The probability that the spans are all right.
+    readings : mapping
+        Each annotator's spans, to be shown to an expert.
+    doubts : sequence of (start, end)
+        The stretches that are in doubt.
+    partial : bool
+        Whether an answer settles only the `doubts`, and not the whole text.
     """
 
     id: DocumentId | None
@@ -38,6 +45,9 @@ class Task:
     meta: Mapping[str, Any] = field(default_factory=dict)
     offsets: Sequence[Sequence[int]] | None = None
     confidence: float | None = None
+    readings: Mapping[str, Sequence[Span]] = field(default_factory=dict)
+    doubts: Sequence[tuple[int, int]] = ()
+    partial: bool = False
 
     def payload(self) -> dict[str, Any]:
         """Return what a tool should keep with the text and give back in its export."""
@@ -56,6 +66,13 @@ def consensus_tasks(consensus: Consensus) -> Iterator[Task]:
             offsets=document.offsets,
             confidence=document.confidence,
         )
+
+
+def review_tasks(consensus: Consensus, corpus: Corpus) -> Iterator[Task]:
+    """Return the consensus as tasks, with the readings of a corpus of the same documents."""
+    for task, document in zip(consensus_tasks(consensus), voted_documents(corpus), strict=True):
+        readings = {vote.annotator: document.spans(vote) for vote in document.votes}
+        yield replace(task, readings=readings)
 
 
 def document_task(document: VotedDocument, spans: Sequence[Span] | None = None) -> Task:
