@@ -4,7 +4,6 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -12,11 +11,11 @@ import numpy as np
 
 from seqcrowd.data.arrays import Ints, ranges
 from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import Labelled as Labelled
 from seqcrowd.data.documents import Documents
 from seqcrowd.errors import InputError, warn
 
 Stretch = tuple[int, int]
-Labelled = tuple[int, int, str]
 
 # Two texts are copies if this share of their characters agree, in order.
 _MIN_SIMILARITY = 0.75
@@ -134,7 +133,7 @@ class Alignment:
             tokens = self.target.snap(start, end)
             if tokens and from_tokens and not self._wins(tokens[0], start, end, placed):
                 tokens = (tokens[0] + 1, tokens[1]) if tokens[1] - tokens[0] > 1 else None
-            moved.append(tokens and (*tokens, label))
+            moved.append(None if tokens is None else (*tokens, label))
             snapped += tokens is not None and self.target.characters(*tokens) != (start, end)
         length, gaps = len(self.target.starts), self._unseen
         if covers is not None:
@@ -241,7 +240,10 @@ def project(answers: Corpus, documents: Documents) -> Corpus:
             [source.characters(*stretch) for stretch in covered] if vote.gaps else None,
             from_tokens=True,
         )
-        votes.append(Vote(row, vote.annotator, list(set(filter(None, moved.spans))), moved.gaps))
+        carried = {old: new for old, new in zip(vote.spans, moved.spans, strict=True) if new}
+        details = vote.details.moved(carried)._asdict()
+        spans = list(set(carried.values()))
+        votes.append(vote._replace(document=row, spans=spans, gaps=moved.gaps, **details))
         lost = moved.spans.count(None)
         troubles["Spans dropped, having no token of their own in the other text"] += [
             vote.document
@@ -254,5 +256,4 @@ def project(answers: Corpus, documents: Documents) -> Corpus:
     skips = [
         (rows[document], name) for document, name in answers.iter_skips() if rows[document] >= 0
     ]
-    moved_corpus = Corpus.from_votes(documents, votes, skips, answers.labels)
-    return replace(moved_corpus, scopes=answers.scopes)
+    return Corpus.from_votes(documents, votes, skips, answers.labels).with_declarations_of(answers)

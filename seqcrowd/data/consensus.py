@@ -1,61 +1,24 @@
 """The result of aggregation: spans, and how sure they are."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged
 from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.documents import DocumentId, Documents
+from seqcrowd.data.details import Schema, concatenate_optional, object_array
+from seqcrowd.data.documents import Documents
 from seqcrowd.data.overlaps import is_outermost
 from seqcrowd.data.tags import OUTSIDE, encode_spans, tag_names
+from seqcrowd.data.unpacked import ConsensusDocument, ConsensusSpan, Rival, with_details
 from seqcrowd.errors import InputError
 
-
-class Rival(NamedTuple):
-    """Another reading of the tokens of a consensus span. Offsets are code points."""
-
-    start: int
-    end: int
-    label: str
-    text: str
-    confidence: float
-
-
-class ConsensusSpan(NamedTuple):
-    """A span of the consensus. Offsets are code points.
-
-    `confidence` is the probability of exactly this span and label, and `annotators` are those
-    who marked exactly it. `layer` is None unless labels were aggregated in layers.
-    """
-
-    start: int
-    end: int
-    label: str
-    text: str
-    confidence: float
-    annotators: list[str]
-    rivals: list[Rival]
-    layer: str | None
-
-
-class ConsensusDocument(NamedTuple):
-    """One document of a consensus, unpacked. The token fields describe the first layer."""
-
-    id: DocumentId | None
-    text: str
-    tokens: list[str]
-    offsets: list[list[int]]
-    tags: list[str]
-    token_confidence: list[float]
-    confidence: float
-    spans: list[ConsensusSpan]
-    meta: dict[str, Any]
+__all__ = ["Consensus", "ConsensusDocument", "ConsensusSpan", "Rival", "layer_name"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +50,10 @@ class Consensus:
         the first layer, so the other layers' tags have no probability there.
     candidates : Candidates or None
         Every span that was considered, the chosen ones among them. A file does not hold it.
+    details : object array of shape (n_documents,) or None
+        Each document's settled relations, attributes and classes; None for one without.
+    schema : Schema
+        The kind of each class and attribute, and the symmetric relations.
     """
 
     documents: Documents
@@ -102,15 +69,18 @@ class Consensus:
     probabilities: Floats | None = None
     layers: tuple[tuple[str, ...], ...] = ()
     candidates: Candidates | None = None
+    details: Array | None = None
+    schema: Schema = field(default_factory=Schema)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self], documents: Documents) -> Self:
         """Join the results for consecutive runs of `documents`, which share their names."""
         if len(parts) == 1:
             return replace(parts[0], documents=documents)
-        joined: dict[str, Any] = {}
+        details, sizes = [part.details for part in parts], [len(part.spans) for part in parts]
+        joined: dict[str, Any] = {"details": concatenate_optional(details, sizes, np.array(None))}
         for name, value in vars(parts[0]).items():
-            if isinstance(value, Ragged | Candidates | np.ndarray):
+            if name not in joined and isinstance(value, Ragged | Candidates | np.ndarray):
                 join = np.concatenate if isinstance(value, np.ndarray) else value.concatenate
                 joined[name] = join([getattr(part, name) for part in parts])
         return replace(parts[0], documents=documents, **joined)
@@ -153,13 +123,21 @@ class Consensus:
             confidence=self.confidence[rows],
             probabilities=None if self.probabilities is None else self.probabilities[tokens],
             candidates=None if self.candidates is None else self.candidates.take(rows),
+            details=None if self.details is None else self.details[rows],
         )
 
     def confident(self, min_confidence: float) -> Self:
-        """Return the consensus without the spans that are less likely than `min_confidence`."""
+        """Return the consensus without whatever is less likely than `min_confidence`.
+
+        A span takes its relations and attributes with it.
+        """
         if not 0 <= min_confidence <= 1:
             raise InputError(f"min_confidence is {min_confidence}", "Give a number from 0 to 1")
-        return self.keep_spans(self.span_confidence >= min_confidence)
+        kept = self.keep_spans(self.span_confidence >= min_confidence)
+        if self.details is None:
+            return kept
+        details = (None if row is None else row.confident(min_confidence) for row in self.details)
+        return replace(kept, details=object_array(details))
 
     def keep_spans(self, keep: Bools) -> Self:
         """Return the consensus without some spans.
@@ -180,11 +158,15 @@ class Consensus:
         return replace(kept, token_confidence=token_confidence, confidence=confidence)
 
     def to_corpus(self, annotator: str = "consensus") -> Corpus:
-        """Return the spans as one annotator's votes."""
+        """Return the spans, relations, attributes and classes as one annotator's votes."""
         n = len(self)
         votes = Ragged(np.zeros(n, np.int32), np.arange(n + 1))
         gaps, skips = Ragged.empty(n, 2), Ragged.empty(n)
-        return Corpus(self.documents, self.labels, (annotator,), votes, self.spans, gaps, skips)
+        corpus = Corpus(self.documents, self.labels, (annotator,), votes, self.spans, gaps, skips)
+        if self.details is None:
+            return corpus
+        details = object_array(None if row is None else row.as_vote() for row in self.details)
+        return replace(corpus, details=details, schema=self.schema)
 
     def _with_spans(self, spans: Ragged, rows: Ints) -> Self:
         return replace(
@@ -236,7 +218,14 @@ class Consensus:
             documents.meta,
             strict=True,
         )
-        return map(ConsensusDocument._make, fields)
+        unpacked = map(ConsensusDocument._make, fields)
+        if self.details is None:
+            return unpacked
+        token_spans = (
+            [(start, end, self.labels[label]) for start, end, label in row]
+            for row in self.spans.tolist()
+        )
+        return map(with_details, unpacked, token_spans, self.details)
 
 
 def layer_name(labels: Sequence[str]) -> str:

@@ -2,27 +2,20 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seqcrowd.data.arrays import Bools, Ints, Ragged, positions
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged, positions
+from seqcrowd.data.details import Schema, concatenate_optional, object_array
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.tags import count_tags
+from seqcrowd.data.votes import NO_INFO, Vote, pack_details, pack_info, unpack_info
 from seqcrowd.errors import InputError
 
-
-class Vote(NamedTuple):
-    """One annotator's reading of one document, in token positions.
-
-    No spans means "read it, found nothing". `gaps` are the stretches that the vote leaves open.
-    """
-
-    document: int
-    annotator: str
-    spans: Sequence[tuple[int, int, str]]
-    gaps: Sequence[tuple[int, int]] = ()
+__all__ = ["Corpus", "Vote", "looked_for"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +41,14 @@ class Corpus:
         The annotators who declined a document.
     scopes : mapping of str to tuple of str
         The only labels that an annotator looked for; all of them for one who is not listed.
+    abstainers : tuple of str
+        The annotators whose silence is declared to be no evidence against a span.
+    vote_info : structured array of shape (n_votes,) or None
+        Each vote's time, duration, is_expert, listed and unplaced, as on `Vote`.
+    details : object array of shape (n_votes,) or None
+        Each vote's relations, attributes and classes; None for a vote without.
+    schema : Schema
+        What is declared about those.
     """
 
     documents: Documents
@@ -58,6 +59,10 @@ class Corpus:
     gaps: Ragged
     skips: Ragged
     scopes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    abstainers: tuple[str, ...] = ()
+    vote_info: Array | None = None
+    details: Array | None = None
+    schema: Schema = field(default_factory=Schema)
 
     @classmethod
     def from_votes(
@@ -90,6 +95,8 @@ class Corpus:
             spans=Ragged.from_rows(spans, 3),
             gaps=Ragged.from_rows([vote.gaps for vote in votes], 2),
             skips=by_document(skips),
+            vote_info=pack_info(votes),
+            details=object_array(map(pack_details, votes)),
         )
         corpus._check()
         return corpus
@@ -105,6 +112,7 @@ class Corpus:
             pairs = zip(who, numbers, strict=True)
             return Ragged.concatenate([rows.holding(new[rows.values]) for rows, new in pairs])
 
+        sizes = [part.n_votes for part in parts]
         return cls(
             documents=Documents.concatenate([part.documents for part in parts]),
             labels=labels,
@@ -114,6 +122,10 @@ class Corpus:
             gaps=Ragged.concatenate([part.gaps for part in parts]),
             skips=join(part.skips for part in parts),
             scopes={name: scope for part in parts for name, scope in part.scopes.items()},
+            abstainers=tuple(sorted({name for part in parts for name in part.abstainers})),
+            vote_info=concatenate_optional([part.vote_info for part in parts], sizes, NO_INFO),
+            details=concatenate_optional([part.details for part in parts], sizes, np.array(None)),
+            schema=reduce(Schema.__or__, (part.schema for part in parts)),
         )
 
     def _check(self) -> None:
@@ -158,12 +170,47 @@ class Corpus:
         """Whether an annotator looked for a label, of shape (n_annotators, n_labels)."""
         return looked_for(self.annotators, self.labels, self.scopes)
 
+    @property
+    def times(self) -> Floats:
+        """When each vote was given, in seconds since 1970; NaN where that is unknown."""
+        return self._info["time"]
+
+    @property
+    def durations(self) -> Floats:
+        """How many seconds each vote took; NaN where that is unknown."""
+        return self._info["duration"]
+
+    @property
+    def is_expert(self) -> Bools:
+        """Whether each vote is a known answer."""
+        return self._info["is_expert"]
+
+    @property
+    def unplaced_strings(self) -> dict[str, tuple[int, int]]:
+        """For each source that gave strings without offsets: those listed, and those not found."""
+        listed, unplaced = (
+            np.bincount(self.votes.values, self._info[name], len(self.annotators))
+            for name in ("listed", "unplaced")
+        )
+        return {
+            self.annotators[i]: (int(listed[i]), int(unplaced[i])) for i in np.flatnonzero(listed)
+        }
+
+    @property
+    def _info(self) -> Array:
+        return np.repeat(NO_INFO, self.n_votes) if self.vote_info is None else self.vote_info
+
     def iter_votes(self) -> Iterator[Vote]:
         """Unpack the votes, in order."""
-        rows = zip(self.spans.tolist(), self.gaps.tolist(), strict=True)
-        for (document, name), (spans, gaps) in zip(self._pairs(self.votes), rows, strict=True):
+        rows = zip(self._pairs(self.votes), self.spans.tolist(), self.gaps.tolist(), strict=True)
+        for i, ((document, name), spans, gaps) in enumerate(rows):
             named = [(start, end, self.labels[label]) for start, end, label in spans]
-            yield Vote(document, name, named, [(start, end) for start, end in gaps])
+            fields: dict[str, Any] = {}
+            if self.vote_info is not None:
+                fields |= unpack_info(self.vote_info[i].item())
+            if self.details is not None and self.details[i] is not None:
+                fields |= self.details[i].moved({span: span for span in named})._asdict()
+            yield Vote(document, name, named, [(start, end) for start, end in gaps], **fields)
 
     def iter_skips(self) -> Iterator[tuple[int, str]]:
         """Unpack the skips, as pairs of document and annotator."""
@@ -178,7 +225,7 @@ class Corpus:
         rows = np.asarray(documents, np.int64)
         votes = self.votes.positions(rows)
         return replace(
-            self,
+            self._with_side_data(votes),
             documents=self.documents.take(rows),
             votes=self.votes.take(rows),
             spans=self.spans.take(votes),
@@ -190,7 +237,7 @@ class Corpus:
         """Like `take` for a run of documents, but without copying."""
         first, last = self.votes.offsets[[start, stop]]
         return replace(
-            self,
+            self._with_side_data(slice(first, last)),
             documents=self.documents.between(start, stop),
             votes=self.votes.between(start, stop),
             spans=self.spans.between(first, last),
@@ -201,8 +248,38 @@ class Corpus:
     def keep_votes(self, keep: Bools) -> Self:
         """Return all documents with only some votes. Labels and annotators keep their numbers."""
         rows = np.flatnonzero(keep)
-        votes = self.votes.where(keep)
-        return replace(self, votes=votes, spans=self.spans.take(rows), gaps=self.gaps.take(rows))
+        return replace(
+            self._with_side_data(rows),
+            votes=self.votes.where(keep),
+            spans=self.spans.take(rows),
+            gaps=self.gaps.take(rows),
+        )
+
+    def _with_side_data(self, votes: Ints | slice) -> Self:
+        return replace(
+            self,
+            vote_info=None if self.vote_info is None else self.vote_info[votes],
+            details=None if self.details is None else self.details[votes],
+        )
+
+    def with_declarations_of(self, other: "Corpus") -> Self:
+        """Return the corpus with the scopes, abstainers and schema of `other` added to its own."""
+        return replace(
+            self,
+            scopes={**self.scopes, **other.scopes},
+            abstainers=tuple(sorted({*self.abstainers, *other.abstainers})),
+            schema=self.schema | other.schema,
+        )
+
+    def with_experts(self, names: Collection[str]) -> Self:
+        """Declare that the votes of these annotators are known answers."""
+        if unknown := sorted(set(names) - set(self.annotators)):
+            raise InputError(f"The expert {unknown[0]!r} gave no vote", "Check the spelling")
+        if not names:
+            return self
+        info = self._info.copy()
+        info["is_expert"] |= np.isin(self.votes.values, positions(names, self.annotators))
+        return replace(self, vote_info=info)
 
     def with_labels(self, labels: Iterable[str]) -> Self:
         """Return the corpus under another set of labels, without the spans of those left out."""

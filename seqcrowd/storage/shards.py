@@ -1,7 +1,8 @@
 """A corpus beyond memory: a versioned folder of packed shards.
 
 ``corpus.json`` lists the shards. Each is a folder of ``.npy`` arrays, which are memory-mapped, and
-of JSON lists, which are read only if something looks at them.
+of JSON lists, which are read only if something looks at them. Version 2 adds abstainers, the
+schema, and the votes' side data. A corpus that has none of them is still written as version 1.
 """
 
 import zlib
@@ -15,11 +16,12 @@ import numpy as np
 
 from seqcrowd.data.arrays import Array, Ragged
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.details import Details, Schema, object_array
 from seqcrowd.data.documents import Documents
 from seqcrowd.errors import InputError
 from seqcrowd.storage.atomic import PathLike, atomic_folder
 
-_FORMAT, _VERSION = "seqcrowd shards", 1
+_FORMAT, _VERSION = "seqcrowd shards", 2
 _INDEX = "corpus.json"
 _RAGGED = ("votes", "spans", "gaps", "skips")
 _LISTS = ("ids", "texts", "meta", "vocabulary")
@@ -40,11 +42,13 @@ class _Shard(msgspec.Struct):
     checksum: int
 
 
-class _Index(_Header):
+class _Index(_Header, omit_defaults=True):
     labels: tuple[str, ...]
     annotators: tuple[str, ...]
     scopes: dict[str, tuple[str, ...]]
     shards: list[_Shard]
+    abstainers: tuple[str, ...] = ()
+    schema: Schema | None = None
 
 
 class ShardedCorpus(Sequence[Corpus]):
@@ -56,6 +60,8 @@ class ShardedCorpus(Sequence[Corpus]):
     ----------
     folder : Path
     labels, annotators : tuple of str
+    scopes, abstainers, schema
+        As on `Corpus`.
     n_documents, n_votes, n_skips, n_tokens : int
     """
 
@@ -64,6 +70,8 @@ class ShardedCorpus(Sequence[Corpus]):
         self._index = index = _read_index(self.folder / _INDEX)
         self._verified: set[int] = set()
         self.labels, self.annotators = index.labels, index.annotators
+        self.scopes, self.abstainers = index.scopes, index.abstainers
+        self.schema = index.schema or Schema()
         self.n_documents = sum(shard.documents for shard in index.shards)
         self.n_votes = sum(shard.votes for shard in index.shards)
         self.n_skips = sum(shard.skips for shard in index.shards)
@@ -76,9 +84,16 @@ class ShardedCorpus(Sequence[Corpus]):
         with atomic_folder(folder) as draft:
             for number, shard in enumerate(shards):
                 names = shard.labels, shard.annotators, dict(shard.scopes)
-                index = index or _Index(_FORMAT, _VERSION, *names, [])
+                if index is None:
+                    index = _Index(_FORMAT, 1, *names, [])
                 if names != (index.labels, index.annotators, index.scopes):
                     raise InputError("Shards must have the same labels, annotators and scopes")
+                index.abstainers = tuple(sorted({*index.abstainers, *shard.abstainers}))
+                if shard.schema != Schema():
+                    index.schema = (index.schema or Schema()) | shard.schema
+                has_side_data = shard.vote_info is not None or shard.details is not None
+                if has_side_data or index.abstainers or index.schema:
+                    index.version = _VERSION
                 index.shards.append(_write_shard(shard, _shard_folder(draft, number)))
             if index is None:
                 raise InputError("There are no shards to write")
@@ -123,8 +138,23 @@ class ShardedCorpus(Sequence[Corpus]):
         documents = Documents(
             words=ragged("words"), bounds=load_array(folder / "bounds.npy"), **lists
         )
-        arrays = {name: ragged(name) for name in _RAGGED}
-        return Corpus(documents, self.labels, self.annotators, scopes=self._index.scopes, **arrays)
+        fields: dict[str, Any] = {name: ragged(name) for name in _RAGGED}
+        if (path := folder / "vote_info.npy").exists():
+            fields["vote_info"] = load_array(path)
+        if (path := folder / "details.json").exists():
+            fields["details"] = decode_details(path.read_bytes())
+        fields |= {"scopes": self.scopes, "abstainers": self.abstainers, "schema": self.schema}
+        return Corpus(documents, self.labels, self.annotators, **fields)
+
+
+def encode_details(details: Array) -> bytes:
+    """Return `Corpus.details` as JSON."""
+    return msgspec.json.encode(details.tolist())
+
+
+def decode_details(data: bytes) -> Array | None:
+    """Read what `encode_details` wrote."""
+    return object_array(msgspec.json.decode(data, type=list[Details | None]))
 
 
 class _LazyList(Sequence[Any]):
@@ -163,6 +193,10 @@ def _write_shard(corpus: Corpus, folder: Path) -> _Shard:
         **{n: getattr(corpus, n) for n in _RAGGED},
     }.items():
         arrays |= {name: rows.values, f"{name}.offsets": rows.offsets}
+    if corpus.vote_info is not None:
+        arrays["vote_info"] = corpus.vote_info
+    if corpus.details is not None:
+        (folder / "details.json").write_bytes(encode_details(corpus.details))
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
     for name in _LISTS:
