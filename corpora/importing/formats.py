@@ -1,35 +1,128 @@
-"""The formats that can be read. The command line imports this early."""
+"""The registry of input formats. The command line imports this early, so readers load on use."""
 
-from typing import NamedTuple
+import importlib
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
-_ROWS = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
+from seqcrowd.errors import InputError, check_choice, warn
+
+if TYPE_CHECKING:
+    from seqcrowd.corpora.importing.context import Context
+    from seqcrowd.corpora.importing.files import File
+    from seqcrowd.corpora.importing.records import Place, Record
+    from seqcrowd.corpora.importing.sample import Sample
+
+ENTRY_POINTS = "seqcrowd.formats"
 
 
-class Format(NamedTuple):
-    """An input format: its module in `seqcrowd.corpora.readers`, and its files' extensions."""
+class Match(IntEnum):
+    """How strongly a file suggests a format. The strongest match wins."""
 
-    module: str
-    title: str
-    suffixes: tuple[str, ...]
+    NONE = 0
+    WEAK = 1  # The file could be read this way, if no other format claims it.
+    POSSIBLE = 2  # It has keys that many tools write, or that users import into them.
+    LIKELY = 3  # It has the format's usual shape.
+    CERTAIN = 4  # It has something that only this tool writes.
 
 
-FORMATS = {
-    "jsonl": Format("jsonl", "JSONL", _ROWS),
-    "conll": Format("conll", "CoNLL", (".conll", ".iob", ".bio", ".txt", ".tsv", "")),
-    "label-studio": Format("label_studio", "Label Studio", (*_ROWS, ".csv", ".tsv")),
-    "prodigy": Format("prodigy", "Prodigy", _ROWS),
-    "doccano": Format("doccano", "doccano", _ROWS),
-    "brat": Format("brat", "brat", (".ann",)),
-    "webanno": Format("webanno", "WebAnno TSV", (".tsv",)),
-    "argilla": Format("argilla", "Argilla", _ROWS),
-    "mturk": Format("mturk", "MTurk", (".csv", ".tsv")),
-    "sagemaker": Format("sagemaker", "SageMaker", (".json",)),
-    "spacy": Format("docbin", "spaCy DocBin", (".spacy",)),
-    "huggingface": Format("huggingface", "Hugging Face", _ROWS),
-    "crowdkit": Format("crowdkit", "crowd-kit", (".csv", ".tsv", *_ROWS)),
-    "mace": Format("mace", "MACE", (".csv",)),
-    "text": Format("text", "plain text", (".txt",)),
-}
+class Format:
+    r"""An input format. To add one, subclass this, implement `rows`, and call `register_format`.
+
+    Attributes
+    ----------
+    name : str
+        The value of ``format=`` and ``--format``, in lower case.
+    title : str
+        What messages call it; by default its name.
+    suffixes : tuple of str
+        The extensions of its files, such as ``(".tsv",)``. In a folder, other files are not read.
+
+    Examples
+    --------
+    >>> class Tabs(Format):
+    ...     name, suffixes = "tabs", (".tabs",)
+    ...
+    ...     def rows(self, file):
+    ...         for line in file.lines():
+    ...             annotator, text, *places = line.rstrip().split("\t")
+    ...             yield {"annotator": annotator, "text": text, "entities": {"LOC": places}}
+    >>> register_format(Tabs())
+    """
+
+    name: str
+    title: str = ""
+    suffixes: tuple[str, ...] = ()
+
+    def rows(self, file: "File") -> Iterable[dict[str, Any]]:
+        """Yield the votes of a file, each as a dict with the fields of a line of JSONL.
+
+        The file has a `name` and a `path`, and gives its content by `lines()`, `text()` or, as
+        bytes, `data()`. Raise `InputError` for bad input.
+        """
+        raise NotImplementedError
+
+    def recognise(self, sample: "Sample") -> int:
+        """Say how strongly a file suggests this format, from 0 (not at all) to 4 (certainly).
+
+        The sample has the `file`, the first `lines` of text, and the first `rows` of JSON. By
+        default an extension is certain if no other format has it, and weak (1) otherwise.
+        """
+        suffix = sample.file.suffix
+        if suffix not in self.suffixes:
+            return Match.NONE
+        n_formats = sum(suffix in format.suffixes for format in FORMATS.values())
+        return Match.CERTAIN if n_formats == 1 else Match.WEAK
+
+    def companions(self, files: Sequence["File"]) -> Iterable["File"]:
+        """Return those of the input's files that only accompany files of this format."""
+        return ()
+
+    def read(self, files: Sequence["File"], context: "Context") -> Iterator["Record"]:
+        """Yield the records of the files. This method is not part of the public interface."""
+        from seqcrowd.corpora.readers.jsonl import read_rows
+
+        for file in files:
+            yield from read_rows(self._placed_rows(file), context)
+
+    def _placed_rows(self, file: "File") -> Iterator[tuple["Place", dict[str, Any]]]:
+        from seqcrowd.corpora.importing.records import Place
+
+        item = 1
+        try:
+            for row in self.rows(file):
+                yield Place(file.name, None, item), row
+                item += 1
+        except InputError as error:
+            raise Place(file.name, None, item).locate(error) from None
+
+
+class _BuiltIn(Format):
+    """A format whose methods are the functions of a module in `seqcrowd.corpora.readers`."""
+
+    def __init__(self, name: str, module: str, title: str, *suffixes: str) -> None:
+        self.name, self.module, self.title, self.suffixes = name, module, title, suffixes
+
+    @cached_property
+    def _reader(self) -> Any:
+        return importlib.import_module(f"seqcrowd.corpora.readers.{self.module}")
+
+    def recognise(self, sample: "Sample") -> int:
+        from seqcrowd.corpora.importing.signs import function
+
+        return Match(function(self.module, "recognise")(sample))
+
+    def companions(self, files: Sequence["File"]) -> Iterable["File"]:
+        from seqcrowd.corpora.importing.signs import function
+
+        return list(function(self.module, "companions")(files))
+
+    def read(self, files: Sequence["File"], context: "Context") -> Iterator["Record"]:
+        yield from self._reader.read(files, context)
+
+
+FORMATS: dict[str, Format] = {}
 
 # Other names that are accepted, among them those under which the same formats are written.
 SYNONYMS = {
@@ -40,3 +133,65 @@ SYNONYMS = {
     "parquet": "huggingface",
     "spacy-files": "spacy",
 }
+
+
+def register_format(format: Format) -> None:
+    """Make a format available to `read`, in place of any that has its name.
+
+    An installed package adds one for the command line too, by naming its `Format` subclass in the
+    entry point group ``seqcrowd.formats``. `Format` has an example.
+    """
+    format.title = format.title or format.name
+    FORMATS[_normal(format.name)] = format
+
+
+def find_format(name: str) -> str:
+    """Return the key in `FORMATS` of a format as the user names it."""
+    load_plugins()
+    name = _normal(name)
+    if name not in FORMATS:
+        name = SYNONYMS.get(name, name)
+    check_choice("format", name, sorted(FORMATS))
+    return name
+
+
+def _normal(name: str) -> str:
+    return name.lower().replace("_", "-")
+
+
+@cache
+def load_plugins() -> None:
+    """Register the formats of installed packages. One that fails to load does not stop the rest."""
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            register_format(entry.load()())
+        except Exception as error:
+            warn(f"The format {entry.name!r} ({entry.value}) could not be loaded: {error!r}.")
+
+
+_ROWS = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
+_TABLES = (".csv", ".tsv", ".xlsx")
+
+# Of formats that match a file equally well, the first is taken.
+for _format in (
+    _BuiltIn("brat", "brat", "brat", ".ann"),
+    _BuiltIn("spacy", "docbin", "spaCy DocBin", ".spacy"),
+    _BuiltIn("webanno", "webanno", "WebAnno TSV", ".tsv"),
+    _BuiltIn("uima", "uima", "UIMA CAS", ".xmi", ".json"),
+    _BuiltIn("prodigy", "prodigy", "Prodigy", *_ROWS),
+    _BuiltIn("jsonl", "jsonl", "JSONL", *_ROWS),
+    _BuiltIn("label-studio", "label_studio", "Label Studio", *_ROWS, *_TABLES),
+    _BuiltIn("argilla", "argilla", "Argilla", *_ROWS),
+    _BuiltIn("sagemaker", "sagemaker", "SageMaker", ".json"),
+    _BuiltIn("mturk", "mturk", "MTurk", *_TABLES),
+    _BuiltIn("span-table", "span_table", "span table", *_TABLES, *_ROWS),
+    _BuiltIn("crowdkit", "crowdkit", "crowd-kit", *_TABLES, *_ROWS),
+    _BuiltIn("huggingface", "huggingface", "Hugging Face", *_ROWS),
+    _BuiltIn("doccano", "doccano", "doccano", *_ROWS),
+    _BuiltIn("mace", "mace", "MACE", ".csv"),
+    _BuiltIn("text", "text", "plain text", ".txt"),
+    _BuiltIn("conll", "conll", "CoNLL", ".conll", ".iob", ".bio", ".txt", ".tsv", ""),
+):
+    register_format(_format)

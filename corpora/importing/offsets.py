@@ -44,13 +44,12 @@ class Offsets:
             self.units = sorted(units, key=lambda unit: not unit.startswith(usual))
         self._rulers: dict[str, Sequence[int]] = {}
 
-    def resolve(self, marks: Sequence[Mark], place: Place) -> list[Mark]:
-        """Return the marks in code points, without any whose quote is nowhere in the text."""
+    def resolve(self, marks: Sequence[Mark], place: Place) -> list[Mark | None]:
+        """Return each mark in code points, or None if its quote is nowhere in the text."""
         best = usual = self._convert(marks, self.units[0])
         if len(self.units) > 1:
             best = self._choose(marks, usual, place)
-        checked = (self._checked(*pair, place) for pair in zip(best, marks, strict=True))
-        return [mark for mark in checked if mark]
+        return [self._checked(*pair, place) for pair in zip(best, marks, strict=True)]
 
     def _choose(self, marks: Sequence[Mark], usual: list[Mark], place: Place) -> list[Mark]:
         quoted = any(mark.quote for mark in marks)

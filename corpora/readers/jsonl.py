@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record, seconds
 from seqcrowd.corpora.importing.rows import Row, Rows, others, parsed, rows_of, typed
+from seqcrowd.corpora.importing.sample import Sample, first_item, items_have
+from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
 from seqcrowd.errors import InputError
 
@@ -42,6 +45,28 @@ class _Document(Struct):
     offsets: list[tuple[int, int]] | None = None
     annotations: list[_Vote] | None = None
     meta: Any = None
+
+
+def recognise(sample: Sample) -> Match:
+    """Recognise our votes. Any other JSON that may hold texts is read as ours, to name its lack."""
+    if sample.any_row(_is_vote):
+        return Match.LIKELY
+    if sample.any_row(lambda row: "spans" in row or ("tags" in row and "tokens" in row)):
+        return Match.POSSIBLE
+    file = sample.file
+    if sample.is_structured:
+        found = file.named or file.suffix != ".json" or sample.any_row(lambda row: "text" in row)
+    else:
+        found = sample.context.purpose == "pool" and file.suffix in (".csv", ".tsv")
+    return Match.WEAK if found else Match.NONE
+
+
+def _is_vote(row: Row) -> bool:
+    if items_have(row, "annotations", "annotator"):
+        return True
+    has_spans = isinstance(first_item(row, "spans"), list) or items_have(row, "spans", "label")
+    has_tags = is_tag(first_item(row, "tags"))
+    return "annotator" in row and "ner_tags" not in row and (has_spans or has_tags)
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:

@@ -1,0 +1,68 @@
+"""The beginning of a file, by which readers recognise their format."""
+
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from seqcrowd.corpora.importing.context import Context
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.rows import Row, is_arrow, is_json, rows_of
+from seqcrowd.errors import InputError
+
+
+class Sample:
+    """The first `size` rows or lines of a file.
+
+    Attributes
+    ----------
+    head : bytes
+        The first bytes.
+    is_structured : bool
+        Whether the file is JSON, Parquet, Arrow or a table in memory, rather than lines of text.
+    rows : list of dict
+        The first rows of a structured file. For text, the first two lines taken as CSV headers:
+        their cells are the keys, and the values are None.
+    lines : list of str
+        The first lines of text that are not blank; none if the file is structured or binary.
+    error : InputError or None
+        Why not all of the first rows could be read.
+    """
+
+    def __init__(self, file: File, context: Context, size: int) -> None:
+        self.file = file
+        self.context = context
+        self.head = file.head
+        self.is_structured = file.table is not None or is_arrow(file) or is_json(file)
+        self.rows: list[Row] = []
+        self.lines: list[str] = []
+        self.error: InputError | None = None
+        if self.is_structured:
+            try:
+                for _, row in islice(rows_of(file), size):
+                    self.rows.append(row)
+            except InputError as error:
+                self.error = error
+        elif "\0" not in (opening := file.opening):
+            self.lines = [line for line in opening.splitlines()[:size] if line.strip()]
+            self.rows = [dict.fromkeys(cells_of(line)) for line in self.lines[:2]]
+
+    def any_row(self, test: Callable[[Row], object]) -> bool:
+        """Say whether any of the rows passes a test."""
+        return any(map(test, self.rows))
+
+
+def cells_of(line: str) -> list[str]:
+    """Split a line at every comma, semicolon and tab, which is enough to recognise a table."""
+    return [cell.strip('" ') for cell in re.split("[,;\t]", line)]
+
+
+def first_item(row: Row, key: str) -> object:
+    """Return the first item of the list under `key`, or None."""
+    value = row.get(key)
+    return value[0] if isinstance(value, list) and value else None
+
+
+def items_have(row: Row, key: str, field: str) -> bool:
+    """Say whether `key` holds a list of objects, of which the first has `field`."""
+    first = first_item(row, key)
+    return isinstance(first, dict) and field in first
