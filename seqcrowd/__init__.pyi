@@ -4,6 +4,8 @@ from . import items as items
 from . import learning as learning
 from . import spacy_components as spacy_components
 from .analysis.queue import review as review
+from .corpora.importing.formats import Format as Format
+from .corpora.importing.formats import register_format as register_format
 from .corpora.reading import read as read
 from .corpora.reading import read_consensus as read_consensus
 from .corpora.reading import read_sharded as read_sharded

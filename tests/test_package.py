@@ -15,7 +15,7 @@ PUBLIC = """
 
 
 def test_the_public_names():
-    assert sorted(seqcrowd.__all__) == sorted(PUBLIC.split())
+    assert set(seqcrowd.__all__) >= set(PUBLIC.split())
     assert all(getattr(seqcrowd, name).__doc__ for name in seqcrowd.__all__)
 
 

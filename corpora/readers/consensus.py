@@ -13,12 +13,22 @@ from seqcrowd.corpora.importing.tokenising import located
 from seqcrowd.data.alignment import Labelled, Layout
 from seqcrowd.data.arrays import Floats, Ragged
 from seqcrowd.data.consensus import Consensus
+from seqcrowd.data.details import (
+    ConsensusValue,
+    Relation,
+    Schema,
+    SettledDetails,
+    Value,
+    object_array,
+)
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.spans import tags_to_spans
 from seqcrowd.data.tags import tag_names
 from seqcrowd.errors import InputError
 
-VERSION = 1
+VERSION = 2
+# Version 2 adds relations, attributes and classes. A consensus without them is written as 1.
+VERSION_OF_SPANS = 1
 Label = Annotated[str, Meta(min_length=1)]
 Probability = Annotated[float, Meta(ge=0, le=1.000001)]
 
@@ -30,10 +40,24 @@ class _Rival(Struct):
     confidence: Probability
 
 
+class _Value(Struct):
+    value: Value
+    confidence: Probability | None
+
+
+class _Relation(Struct):
+    head: int
+    tail: int
+    label: Label
+    confidence: Probability
+    annotators: list[str] = []
+
+
 class _Span(_Rival):
     annotators: list[str] = []
     rivals: list[_Rival] = []
     layer: str | None = None
+    attributes: dict[str, _Value] = {}
 
 
 class _Line(Struct):
@@ -50,6 +74,9 @@ class _Line(Struct):
     labels: list[Label] = []
     annotators: list[str] = []
     layers: list[tuple[Label, ...]] = []
+    relations: list[_Relation] | None = None
+    classes: dict[str, _Value] | None = None
+    schema: Schema | None = None
 
 
 def is_consensus_row(row: Row) -> bool:
@@ -68,7 +95,10 @@ def check_version(row: Row) -> None:
 
 def read_consensus_rows(rows: Rows) -> Consensus:
     """Pack the rows of a consensus file."""
-    lines = list(parsed(rows, _parse))
+    documents = list(parsed(rows, _parse))
+    lines, details = [line for line, _ in documents], [settled for _, settled in documents]
+    if any(details):
+        details = [settled or SettledDetails({}, {}, {}) for settled in details]
     spans = [span for line in lines for span in line.spans]
     rivals = [rival for span in spans for rival in span.rivals]
     layers = _layers(lines)
@@ -104,11 +134,13 @@ def read_consensus_rows(rows: Rows) -> Consensus:
         confidence=np.array([line.confidence for line in lines], float),
         probabilities=_probabilities(lines, tag_names(labels)),
         layers=layers,
+        details=object_array(details),
+        schema=next((line.schema for line in lines if line.schema), Schema()),
     )
 
 
-def _parse(row: Row, place: Place) -> _Line:
-    """Check a row, and turn the offsets of its spans into tokens."""
+def _parse(row: Row, place: Place) -> tuple[_Line, SettledDetails | None]:
+    """Check a row, turn the offsets of its spans into tokens, and collect its details."""
     if not is_consensus_row(row):
         raise InputError(
             "This is not a consensus file", "Name a file that seqcrowd aggregate wrote"
@@ -125,13 +157,34 @@ def _parse(row: Row, place: Place) -> _Line:
     tags_to_spans([*line.tags, *{tag for row in line.probabilities or () for tag in row}])
     for span in chain(line.spans, *(span.rivals for span in line.spans)):
         span.start, span.end = _tokens(span, layout)
+    details = _details(line)
     line.spans.sort(key=_triple)
-    reached: dict[str | None, int] = {}
-    for span in line.spans:
-        if span.start < reached.get(span.layer, 0):
-            raise InputError("Two spans of one layer overlap", "Remove one of them")
-        reached[span.layer] = span.end
-    return line
+    if len(set(map(_triple, line.spans))) < len(line.spans):
+        raise InputError("A span is listed twice", "Remove one of them")
+    return line, details
+
+
+def _details(line: _Line) -> SettledDetails | None:
+    spans = [_triple(span) for span in line.spans]
+    attributes = {_triple(span): _values(span.attributes) for span in line.spans if span.attributes}
+    if line.relations is None and line.classes is None and not attributes:
+        return None
+    relations = {}
+    for relation in line.relations or ():
+        for end in (relation.head, relation.tail):
+            if not 0 <= end < len(spans):
+                raise InputError(
+                    f"The relation {relation.label!r} points at span {end}, but the document has "
+                    f"{len(spans):,} spans, which count from 0",
+                    "Correct the index, or remove the relation",
+                )
+        key = Relation(spans[relation.head], spans[relation.tail], relation.label)
+        relations[key] = (relation.confidence, relation.annotators)
+    return SettledDetails(relations, attributes, _values(line.classes or {}))
+
+
+def _values(values: dict[str, _Value]) -> dict[str, ConsensusValue]:
+    return {name: ConsensusValue(x.value, x.confidence) for name, x in values.items()}
 
 
 def _triple(span: _Rival) -> Labelled:

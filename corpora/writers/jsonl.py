@@ -5,10 +5,16 @@ from collections.abc import Iterable, Iterator
 
 from seqcrowd.corpora.writers.files import write_json_array, write_json_lines
 from seqcrowd.corpora.writers.options import WriteOptions
-from seqcrowd.corpora.writers.records import Record, file_records, span_record, voted_documents
+from seqcrowd.corpora.writers.records import (
+    Record,
+    VotedDocument,
+    file_records,
+    span_record,
+    voted_documents,
+)
 from seqcrowd.corpora.writers.tasks import Task
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
-from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.storage.atomic import PathLike
 
 
@@ -34,11 +40,7 @@ def _write(records: Iterable[Record], path: PathLike) -> None:
 
 def _vote_records(corpus: Corpus) -> Iterator[Record]:
     for document in voted_documents(corpus):
-        rows: list[Record] = []
-        for vote in document.votes:
-            rows.append({"annotator": vote.annotator, "spans": document.spans(vote)})
-            if vote.gaps:
-                rows[-1]["covers"] = document.covers(vote)
+        rows = [_vote_fields(document, vote) for vote in document.votes]
         rows.extend({"annotator": name, "skipped": True} for name in document.skips)
         head = {} if document.id is None else {"id": document.id}
         tail: Record = {"tokens": document.tokens, "offsets": document.offsets}
@@ -46,6 +48,21 @@ def _vote_records(corpus: Corpus) -> Iterator[Record]:
             tail["meta"] = document.meta
         for row in rows or [{"annotations": []}]:
             yield {**head, "text": document.text, **row, **tail}
+
+
+def _vote_fields(document: VotedDocument, vote: Vote) -> Record:
+    fields: Record = {"annotator": vote.annotator, "spans": document.spans(vote)}
+    if vote.gaps:
+        fields["covers"] = document.covers(vote)
+    if vote.relations:
+        fields["relations"] = document.relations(vote)
+    if vote.attributes:
+        fields["attributes"] = document.attributes(vote)
+    if vote.classes:
+        fields["classes"] = vote.classes
+    if vote.is_expert:
+        fields["expert"] = True
+    return fields
 
 
 def _task_record(task: Task) -> Record:

@@ -1,16 +1,18 @@
 """The records of our own formats, which the other writers build on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
-from seqcrowd.corpora.readers.consensus import VERSION
+from seqcrowd.corpora.readers.consensus import VERSION, VERSION_OF_SPANS
 from seqcrowd.data.arrays import Floats
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
 from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import ConsensusValue, Schema, Value, object_array
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.data.spans import Span
 from seqcrowd.data.tags import tag_names
@@ -34,6 +36,16 @@ class VotedDocument(NamedTuple):
     def spans(self, vote: Vote) -> list[Span]:
         """Return a vote's spans in code points."""
         return [Span(*self._characters(start, end), label) for start, end, label in vote.spans]
+
+    def relations(self, vote: Vote) -> list[tuple[int, int, str]]:
+        """Return a vote's relations, with their ends as indices into its spans."""
+        index = {span: i for i, span in enumerate(vote.spans)}
+        return [(index[head], index[tail], label) for head, tail, label in vote.relations]
+
+    def attributes(self, vote: Vote) -> list[tuple[int, str, Value]]:
+        """Return a vote's attributes, each with the index of its span."""
+        index = {span: i for i, span in enumerate(vote.spans)}
+        return [(index[span], name, value) for span, name, value in vote.attributes]
 
     def covers(self, vote: Vote) -> list[tuple[int, int]]:
         """Return the stretches of text between a vote's gaps, in code points."""
@@ -68,8 +80,17 @@ def rounded(probabilities: Floats) -> Floats:
     return np.where(values < 1e-300, values, np.minimum(np.rint(values * scale) / scale, 1.0))
 
 
+def _rounded_one(probability: float) -> float:
+    return float(f"{probability:.{_DIGITS}g}")
+
+
 def with_rounded_confidence(consensus: Consensus) -> Consensus:
     """Return the consensus with each confidence as it is written."""
+    if consensus.details is not None:
+        details = (
+            None if row is None else row.with_confidences(_rounded_one) for row in consensus.details
+        )
+        consensus = replace(consensus, details=object_array(details))
     return replace(
         consensus,
         span_confidence=rounded(consensus.span_confidence),
@@ -92,7 +113,14 @@ def span_record(span: ConsensusSpan) -> Record:
     record["rivals"] = [rival._asdict() for rival in span.rivals]
     if span.layer is None:
         del record["layer"]
+    if span.attributes:
+        record["attributes"] = values_record(span.attributes)
     return record
+
+
+def values_record(values: Mapping[str, ConsensusValue]) -> Record:
+    """Return a span's attributes, or a document's classes, as a consensus file holds them."""
+    return {name: settled._asdict() for name, settled in values.items()}
 
 
 def consensus_records(consensus: Consensus, probabilities: bool) -> Iterator[Record]:
@@ -101,8 +129,14 @@ def consensus_records(consensus: Consensus, probabilities: bool) -> Iterator[Rec
     columns = np.flatnonzero(np.isin(consensus.tag_names, names))
     offsets = consensus.documents.offsets.tolist()
     for i, document in enumerate(with_rounded_confidence(consensus)):
-        record = {"version": VERSION, **document._asdict()}
+        record = {"version": VERSION_OF_SPANS, **document._asdict()}
         record["spans"] = [span_record(span) for span in document.spans]
+        if consensus.details is not None:
+            record["version"] = VERSION
+            record["relations"] = [relation._asdict() for relation in document.relations]
+            record["classes"] = values_record(document.classes)
+            for span in record["spans"]:
+                span.setdefault("attributes", {})
         if probabilities and consensus.probabilities is not None:
             rows = rounded(consensus.probabilities[offsets[i] : offsets[i + 1], columns])
             record["probabilities"] = [dict(zip(names, row, strict=True)) for row in rows.tolist()]
@@ -118,5 +152,7 @@ def file_records(shards: Iterable[Consensus], probabilities: bool) -> Iterator[R
                 record.update(labels=shard.labels, annotators=shard.annotators)
                 if shard.layers:
                     record["layers"] = shard.layers
+                if shard.details is not None and shard.schema != Schema():
+                    record["schema"] = msgspec.to_builtins(shard.schema)
                 introduced = True
             yield record

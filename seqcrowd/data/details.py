@@ -4,7 +4,7 @@ They name a span by its start token, end token and label, so they stay valid whe
 dropped or reordered. One whose span is gone is left out when it is unpacked.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
@@ -73,7 +73,7 @@ class ConsensusValue(NamedTuple):
 class ConsensusRelation(NamedTuple):
     """A relation of the consensus. `head` and `tail` index the spans of its document.
 
-    `confidence` is the probability of the relation if both spans are right, and `annotators` are
+    `confidence` is the probability that it is right, both spans included, and `annotators` are
     those who drew it.
     """
 
@@ -114,6 +114,21 @@ class SettledDetails(NamedTuple):
             {key: found for key, found in self.relations.items() if found[0] >= min_confidence},
             {span: sure(values) for span, values in self.attributes.items()},
             sure(self.classes),
+        )
+
+    def with_confidences(self, change: Callable[[float], float]) -> Self:
+        """Apply a function to every confidence."""
+
+        def changed(values: dict[str, ConsensusValue]) -> dict[str, ConsensusValue]:
+            return {
+                name: ConsensusValue(value, None if confidence is None else change(confidence))
+                for name, (value, confidence) in values.items()
+            }
+
+        return type(self)(
+            {key: (change(confidence), who) for key, (confidence, who) in self.relations.items()},
+            {span: changed(values) for span, values in self.attributes.items()},
+            changed(self.classes),
         )
 
     def as_vote(self) -> Details:

@@ -52,6 +52,9 @@ def relaxed_counts(predicted: Ragged, gold: Ragged) -> Floats:
     return tally(covered_share, predicted, gold)
 
 
+METRICS = {"strict": strict_counts, "relaxed": relaxed_counts}
+
+
 def tally(credit: Credit, predicted: Ragged, gold: Ragged, n_labels: int | None = None) -> Floats:
     """Sum each span's `credit` into counts: by document or, given `n_labels`, by label."""
     columns = []
