@@ -83,7 +83,7 @@ class LabelInput:
 
     def read(self, *, anonymous: bool = False, text_column: str | None = None) -> "Labels":
         """Read the labels and the known answers, and say what was found."""
-        from seqcrowd.corpora.table_labels import LabelReader
+        from seqcrowd.corpora.tables.labels import LabelReader
         from seqcrowd.items.labels import Labels
 
         reader = LabelReader(
@@ -109,7 +109,7 @@ class LabelInput:
     def _summarise(self, labels: "Labels") -> None:
         import numpy as np
 
-        from seqcrowd.corpora.table_cells import listed
+        from seqcrowd.corpora.tables.cells import listed
 
         sizes = count(len(labels), "label"), count(len(labels.tasks), "task")
         say(f"Read {sizes[0]} of {sizes[1]} by {count(len(labels.workers), 'worker')}.")

@@ -30,7 +30,7 @@ def predict(
     encoding: Encoding = None,
 ) -> None:
     """Predict the labels of new items."""
-    from seqcrowd.corpora.table_features import read_features, read_texts
+    from seqcrowd.corpora.tables.features import read_features, read_texts
     from seqcrowd.learning import StoredPredictor
 
     check_outputs([output], [model, features])

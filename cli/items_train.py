@@ -20,7 +20,7 @@ from seqcrowd.cli.terminal import count, say
 from seqcrowd.errors import InputError
 
 if TYPE_CHECKING:
-    from seqcrowd.corpora.table_features import Features
+    from seqcrowd.corpora.tables.features import Features
 
 
 @with_option_groups
@@ -105,7 +105,7 @@ def train(
 
 
 def _read_features(source: LabelInput, path: Path | None, text_column: str | None) -> "Features":
-    from seqcrowd.corpora.table_features import read_features, read_texts
+    from seqcrowd.corpora.tables.features import read_features, read_texts
 
     task, encoding = source.task_column, source.encoding
     if text_column:

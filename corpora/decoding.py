@@ -1,48 +1,53 @@
-"""Turn the bytes of a user's file into text."""
+"""Choose the encoding of a user's file."""
 
-import codecs
+import math
+from typing import IO
 
-from seqcrowd.errors import InputError, warn
+from charset_normalizer import from_bytes
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from seqcrowd.errors import InputError
+
+# In order of preference. UTF-16 and UTF-32 fit only bytes that open with a byte order mark.
+ENCODINGS = {"utf_8": "UTF-8", "utf_32": "UTF-32", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+
+_BLOCK = 2**22
 
 
-def stated_encoding(head: bytes, encoding: str | None = None) -> str | None:
-    """Return the encoding that a byte order mark or else the user states, if any."""
+def choose_encoding(stream: IO[bytes], stated: str | None = None) -> str:
+    """Return the encoding of a byte order mark, else `stated`, else the first that fits.
+
+    If none of `ENCODINGS` fits, this is UTF-8, and decoding will show where it fails.
+    """
+    if stated is not None:
+        _check_name(stated)
+    # Annotation files are full of symbols and tags, so none is rejected for looking unlike prose.
+    matches = from_bytes(
+        _sample(stream),
+        cp_isolation=list(ENCODINGS),
+        threshold=math.inf,
+        steps=1,
+        chunk_size=64,
+        preemptive_behaviour=False,
+    )
+    if stated is not None and not any(match.bom for match in matches):
+        return stated
+    fitting = {match.encoding for match in matches}
+    return next((name for name in ENCODINGS if name in fitting), "utf_8")
+
+
+def _sample(stream: IO[bytes]) -> bytes:
+    """Return the first block that is not all ASCII, extended to end on a whole character."""
+    block = stream.read(_BLOCK)
+    while block.isascii() and (following := stream.read(_BLOCK)):
+        block = following
+    sample = bytearray(block)
+    while not sample[-4:].isascii() and (following := stream.read(4)):
+        sample += following
+    return bytes(sample)
+
+
+def _check_name(encoding: str) -> None:
     try:
-        b"a".decode(encoding or "utf-8", "ignore")
+        b"a".decode(encoding, "ignore")
     except (LookupError, UnicodeError):
         raise InputError(f"Unknown encoding {encoding!r}", "Try utf-8 or cp1252") from None
-    return next((name for mark, name in _MARKS if head.startswith(mark)), encoding)
-
-
-def undecodable(encoding: str | None, path: str, line: int) -> InputError:
-    """Return the error for bytes that are not text in `encoding`."""
-    return InputError(
-        f"This is not {encoding or 'UTF-8'} text",
-        "Save it as UTF-8, or name its encoding with --encoding",
-        path=path,
-        line=line,
-    )
-
-
-def decode(data: bytes, path: str, encoding: str | None = None) -> str:
-    """Decode by a byte order mark, `encoding` or UTF-8; else as Windows-1252, with a warning."""
-    stated = stated_encoding(data, encoding)
-    try:
-        try:
-            return data.decode(stated or "utf-8").removeprefix("\ufeff")
-        except UnicodeDecodeError:
-            if stated:
-                raise
-            text = data.decode("cp1252")
-    except UnicodeDecodeError as error:
-        raise undecodable(stated, path, data.count(b"\n", 0, error.start) + 1) from None
-    warn(f"{path} is not UTF-8 and was read as Windows-1252. If that is wrong, use --encoding.")
-    return text

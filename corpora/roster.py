@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from seqcrowd.corpora.table_cells import as_text, listed, match_columns, read_numbers
-from seqcrowd.corpora.table_reading import Table, read_table
+from seqcrowd.corpora.tables.cells import as_text, listed, match_columns, read_numbers
+from seqcrowd.corpora.tables.reading import Table, read_table
 from seqcrowd.errors import warn
 from seqcrowd.storage.atomic import PathLike
 
@@ -23,9 +23,10 @@ def read_roster(path: PathLike, *, encoding: str | None = None) -> dict[str, int
     """
     table = read_table(path, encoding=encoding, is_header=lambda row: _who(row) is not None)
     who, limit = _who(table.names), _column(table.names, _CAPACITY)
-    if who is None and limit is None and table.delimiter is None and len(table.lines) == 1:
+    if who is None and limit is None and table.delimiter is None and len(table.places) == 1:
         columns: list[Sequence[Any]] = [table.names, [column[0] for column in table.columns]]
-        table, who, limit = replace(table, columns=columns, lines=[1] * len(table.names)), 0, 1
+        table = replace(table, columns=columns, places=[table.places[0]] * len(table.names))
+        who, limit = 0, 1
     elif who is None:
         if limit is not None or table.delimiter is None or len(table.names) > 2:
             remedy = f"Name one of {listed(table.names)} annotator"
@@ -45,7 +46,7 @@ def read_roster(path: PathLike, *, encoding: str | None = None) -> dict[str, int
         if (name := as_text(cell)) in roster:
             raise table.error(f"{name!r} is on the roster twice", "Keep one of the rows", row)
         if name.casefold() in ("total", "sum") and capacity == sum(filter(None, roster.values())):
-            warn(f"{path}: skipped the total on line {table.lines[row]}.")
+            warn(f"{path}: skipped the total on line {table.places[row].line or row + 1}.")
         else:
             roster[name] = capacity
     return roster

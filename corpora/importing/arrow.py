@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Place
+from seqcrowd.corpora.importing.rows import parse_json
 from seqcrowd.corpora.importing.sources import Allowance
 from seqcrowd.corpora.importing.tagging import name_of
 from seqcrowd.errors import InputError
@@ -23,20 +25,31 @@ _DAMAGE = (pa.ArrowException, OSError, ValueError, LookupError, TypeError, Overf
 
 def arrow_rows(file: File) -> Rows:
     """Yield the rows of a Parquet file, or of an Arrow file in a saved dataset."""
+    with _batches(file) as (schema, batches):
+        stated = json.loads((schema.metadata or {}).get(b"huggingface", b'{"info": {}}'))
+        yield from table_rows(batches, dict(dict(stated["info"]).get("features") or {}), file.name)
+
+
+def arrow_columns(file: File) -> dict[str, list[Any]]:
+    """Return the columns of such a file as they are stored."""
+    with _batches(file) as (schema, batches):
+        columns: dict[str, list[Any]] = pa.Table.from_batches(batches, schema).to_pydict()
+    return columns
+
+
+@contextmanager
+def _batches(file: File) -> Iterator[tuple[Any, Iterable[Any]]]:
+    """Open a table as its schema and its batches, and report damage that shows in the block."""
     try:
         with file.open() as stream:
             if file.suffix == ".arrow":
                 batches = pa.ipc.open_stream(stream)
-                schema = batches.schema
+                yield batches.schema, batches
             else:
                 table = pq.ParquetFile(stream)
                 groups = map(table.metadata.row_group, range(table.num_row_groups))
                 Allowance(file).spend(sum(group.total_byte_size for group in groups))
-                batches, schema = table.iter_batches(BATCH, use_threads=False), table.schema_arrow
-            stated = json.loads((schema.metadata or {}).get(b"huggingface", b'{"info": {}}'))
-            yield from table_rows(
-                batches, dict(dict(stated["info"]).get("features") or {}), file.name
-            )
+                yield table.schema_arrow, table.iter_batches(BATCH, use_threads=False)
     except InputError:
         raise
     except _DAMAGE as error:
@@ -64,6 +77,8 @@ def _named(value: Any, feature: Any, place: Place) -> Any:
         return value
     if feature.get("_type") == "ClassLabel":
         return name_of(value, feature["names"], place)
+    if feature.get("_type") == "Json":
+        return parse_json(value, place) if isinstance(value, str) else value
     inner = feature.get("feature", feature)
     if isinstance(value, list) and isinstance(inner, dict) and inner.get("_type") != "Value":
         return [_named(item, inner, place) for item in value]

@@ -3,17 +3,19 @@
 import io
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
 
-from seqcrowd.corpora.decoding import stated_encoding, undecodable
+from seqcrowd.corpora.decoding import ENCODINGS, choose_encoding
 from seqcrowd.corpora.importing import limits
 from seqcrowd.corpora.importing.records import Place
-from seqcrowd.errors import InputError
+from seqcrowd.corpora.importing.summary import Note, Summary, Weight
+from seqcrowd.errors import InputError, option
 
-_HEAD = 2**14
+HEAD = 2**14  # Bytes that are looked at to tell formats apart.
 
 
 @dataclass(eq=False)
@@ -26,12 +28,20 @@ class File:
         What messages call it.
     path : PurePosixPath
         Its absolute path, through any archives, without a final ``.gz``.
+    encoding : str or None
+        The one that the user states, if any.
     named : bool
         Whether the user named this very file, rather than a folder or archive that holds it.
     is_on_disk : bool
         Whether other files can be looked for beside it.
     table : callable or None
         Gives the rows of what is not a file at all, but a table in memory.
+    is_sheet : bool
+        Whether it is a sheet of a workbook, which opens as CSV.
+    first_line : int
+        The number of its first line, where it is a part of a longer file.
+    notes : dict
+        What reading it has assumed or passed over, and where. See `report`.
     """
 
     name: str
@@ -41,12 +51,15 @@ class File:
     named: bool = True
     is_on_disk: bool = False
     table: Callable[[], Iterator[tuple[Place, dict[str, Any]]]] | None = None
+    is_sheet: bool = False
+    first_line: int = 1
+    notes: dict[Note, set[Place]] = field(default_factory=dict, init=False)
 
     @classmethod
     def on_disk(cls, name: str, encoding: str | None = None, named: bool = True) -> Self:
         """Return the file of that name."""
         path = PurePosixPath(Path(os.path.normpath(Path(name).absolute())).as_posix())
-        return cls(name, path, lambda: Path(name).open("rb"), encoding, named, True)
+        return cls(name, path, partial(open, name, "rb"), encoding, named, True)
 
     @property
     def place(self) -> Place:
@@ -62,29 +75,62 @@ class File:
     def head(self) -> bytes:
         """The first bytes."""
         with self.open() as stream:
-            return stream.read(_HEAD)
+            return stream.read(HEAD)
 
     @property
     def opening(self) -> str:
         """The first characters that are not white space, for telling formats apart."""
-        return self.head.decode(self._encoding or "utf-8", "replace").lstrip("\ufeff \t\r\n")
+        return self.head.decode(self._encoding, "replace").lstrip("\ufeff \t\r\n")
 
     @property
     def is_blank(self) -> bool:
         """Whether it holds nothing but white space."""
-        return self.table is None and not self.opening and len(self.head) < _HEAD
+        return self.table is None and not self.opening and len(self.head) < HEAD
 
     @cached_property
-    def _encoding(self) -> str | None:
-        return stated_encoding(self.head, self.encoding)
+    def _encoding(self) -> str:
+        with self.open() as stream:
+            return choose_encoding(stream, self.encoding)
+
+    def note(self, note: Note, place: Place) -> None:
+        """Keep a line for the summary. It counts once, however often the file is read."""
+        self.notes.setdefault(note, set()).add(place)
+
+    def report(self, summary: Summary) -> None:
+        """Move the notes to a summary."""
+        for note, places in self.notes.items():
+            for place in sorted(places, key=lambda place: place.line or 0):
+                summary.add(note, place)
+        self.notes.clear()
 
     def data(self) -> bytes:
         """Return all bytes."""
+        self._check_size()
         with self.open() as stream:
             return stream.read()
 
     def text(self) -> str:
         """Return the whole text, with line ends as they are."""
+        self._check_size()
+        with self._decoded() as stream:
+            return stream.read().removeprefix("\ufeff")
+
+    def lines(self) -> Iterator[str]:
+        """Yield the lines, with their ends, without holding the file in memory."""
+        with self._decoded() as stream:
+            line = stream.readline(limits.MAX_LINE + 1).removeprefix("\ufeff")
+            number = self.first_line
+            while line:
+                if len(line) > limits.MAX_LINE:
+                    raise Place(self.name, number).error(
+                        f"This line is longer than the limit of {limits.MAX_LINE:,} characters",
+                        "Check that this is the right file, and that it has line breaks",
+                    )
+                yield line
+                line = stream.readline(limits.MAX_LINE + 1)
+                number += 1
+
+    def _check_size(self) -> None:
         with self.open() as stream:
             if stream.seek(0, os.SEEK_END) > limits.MAX_WHOLE:
                 raise self.place.error(
@@ -92,31 +138,34 @@ class File:
                     f"{limits.MAX_WHOLE // 2**30} GiB",
                     "Split it, or save it as JSONL",
                 )
-        try:
-            return self.data().decode(self._encoding or "utf-8")
-        except UnicodeError:
-            raise self._undecodable() from None
 
-    def lines(self) -> Iterator[str]:
-        """Yield the lines, with their ends, without holding the file in memory."""
+    @contextmanager
+    def _decoded(self) -> Iterator[IO[str]]:
+        """Open the file as text, and note any encoding that is neither UTF-8 nor the user's."""
+        if self._encoding not in ("utf_8", self.encoding):
+            self.note(_encoding_note(self._encoding), self.place)
         try:
-            with io.TextIOWrapper(self.open(), self._encoding or "utf-8", newline="") as stream:
-                for number, line in enumerate(
-                    iter(partial(stream.readline, limits.MAX_LINE + 1), ""), 1
-                ):
-                    if len(line) > limits.MAX_LINE:
-                        raise Place(self.name, number).error(
-                            f"This line is longer than the limit of {limits.MAX_LINE:,} characters",
-                            "Check that this is the right file, and that it has line breaks",
-                        )
-                    yield line
+            with io.TextIOWrapper(self.open(), self._encoding, newline="") as stream:
+                yield stream
         except UnicodeError:
             raise self._undecodable() from None
 
     def _undecodable(self) -> InputError:
-        number = 1
-        with io.TextIOWrapper(self.open(), self._encoding or "utf-8", "replace") as stream:
-            while (piece := stream.read(_HEAD)) and "\ufffd" not in piece:
+        number = self.first_line
+        with io.TextIOWrapper(self.open(), self._encoding, "replace") as stream:
+            while (piece := stream.read(HEAD)) and "\ufffd" not in piece:
                 number += piece.count("\n")
         number += piece.partition("\ufffd")[0].count("\n")
-        return undecodable(self._encoding, self.name, number)
+        return Place(self.name, number).error(
+            f"This is not {ENCODINGS.get(self._encoding, self._encoding)} text",
+            f"Save it as UTF-8, or name its encoding with {option('encoding')}",
+        )
+
+
+def _encoding_note(encoding: str) -> Note:
+    outcome = f"read as {ENCODINGS[encoding]}"
+    if encoding == "cp1252":  # Almost any bytes fit it, whereas the others have a mark.
+        return Note(
+            Weight.WARNING, "file", f"{outcome}; if that is wrong, use {option('encoding')}"
+        )
+    return Note(Weight.NOTE, "file", outcome)

@@ -23,12 +23,16 @@ def as_files(source: Any, name: str = "dataset") -> list[File]:
     elif hasattr(source, "to_dict") and hasattr(source, "notna"):
         records = source.astype(object).where(source.notna(), None).to_dict("records")
         rows = partial(_listed_rows, records, name)
+    elif hasattr(source, "to_dicts"):  # Polars.
+        rows = partial(_listed_rows, source.to_dicts(), name)
+    elif hasattr(source, "to_pylist") and hasattr(source, "column_names"):  # Arrow.
+        rows = partial(_listed_rows, source.to_pylist(), name)
     elif isinstance(source, list | tuple) and all(isinstance(row, dict) for row in source):
         rows = partial(_listed_rows, list(source), name)
     else:
         raise InputError(
             f"A {type(source).__name__} cannot be read",
-            "Give paths, a Hugging Face dataset, a pandas frame or a list of dicts",
+            "Give paths, a Hugging Face dataset, a pandas or Polars frame, or a list of dicts",
         )
     return [File(name, PurePosixPath("/", name), io.BytesIO, table=rows)]
 

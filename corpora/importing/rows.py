@@ -1,9 +1,8 @@
-"""The rows of JSON, JSONL and CSV files, as people save them."""
+"""The rows of a file as dicts, whether it is JSON, a delimited table, Parquet or Arrow."""
 
-import csv
 import json
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,6 +10,7 @@ import msgspec
 from seqcrowd.corpora.importing import limits
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Place
+from seqcrowd.corpora.tables.delimited import delimited_rows
 from seqcrowd.errors import InputError
 
 Row = dict[str, Any]
@@ -21,6 +21,8 @@ T = TypeVar("T")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _JSON_OPENING = re.compile(r'\{\s*["}]|\[\s*[\[\]{]')
+_OPEN_FIRST_LINE = re.compile(r"(\{|\{[^\r\n]*[,{\[])[ \t]*[\r\n]")
+_NEXT_VALUE = re.compile(r"[^\s,]")
 _decode = msgspec.json.Decoder().decode
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -70,15 +72,19 @@ def _too_deep(place: Place) -> InputError:
     return place.error(f"JSON is nested deeper than the limit of {limits.MAX_NESTING} levels")
 
 
-def rows_of(file: File) -> Iterator[tuple[Place, Row]]:
-    """Yield the rows of a file, whether it is JSON, CSV, Parquet or Arrow."""
+def rows_of(file: File, columns: Collection[str] = ()) -> Iterator[tuple[Place, Row]]:
+    """Yield the rows of a file, whether it is JSON, CSV, a sheet, Parquet or Arrow.
+
+    `columns` are names that the format is known to use. In CSV and sheets they show which row is
+    the header, and are recognised in any case and spacing.
+    """
     if file.table is not None:
         return file.table()
     if is_arrow(file):
         from seqcrowd.corpora.importing.arrow import arrow_rows
 
         return arrow_rows(file)
-    return json_rows(file) if is_json(file) else csv_rows(file)
+    return json_rows(file) if is_json(file) else delimited_rows(file, columns)
 
 
 def is_arrow(file: File) -> bool:
@@ -92,58 +98,39 @@ def is_json(file: File) -> bool:
 
 
 def json_rows(file: File) -> Iterator[tuple[Place, Row]]:
-    """Yield the objects of a file: one a line, in an array, or one over several lines."""
+    """Yield the objects of a file: one a line, in an array, or each over several lines."""
     opening = file.opening
     if opening.startswith("["):
         for item, value in enumerate(parse_json(file.text(), file.place), 1):
             yield _as_row(Place(file.name, None, item), value)
-    elif re.match(r"\{[ \t]*[\r\n]", opening):
-        yield _as_row(file.place, parse_json(file.text(), file.place))
+    elif _OPEN_FIRST_LINE.match(opening):
+        yield from _successive_objects(file.text(), file.name)
     else:
-        for number, line in enumerate(file.lines(), 1):
+        for number, line in enumerate(file.lines(), file.first_line):
             if not line.isspace():
                 place = Place(file.name, number)
                 yield _as_row(place, parse_json(line, place))
+
+
+def _successive_objects(text: str, path: str) -> Iterator[tuple[Place, Row]]:
+    """Yield objects that follow one another, with or without commas between them."""
+    decoder = json.JSONDecoder()
+    line, start, end = 1, 0, 0
+    while following := _NEXT_VALUE.search(text, end):
+        line += text.count("\n", start, following.start())
+        start = following.start()
+        try:
+            end = decoder.raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            end = len(text)  # `parse_json` will say what is wrong.
+        place = Place(path, line)
+        yield _as_row(place, parse_json(text[start:end], place))
 
 
 def _as_row(place: Place, value: Any) -> tuple[Place, Row]:
     if type(value) is not dict:
         raise place.error("This is not a JSON object", "Check that this is the right file")
     return place, value
-
-
-def csv_cells(file: File) -> Iterator[tuple[Place, list[str]]]:
-    """Yield each row's cells. The separator is the commonest of ``, ; tab`` in the first line."""
-    first = file.opening.partition("\n")[0].strip()
-    stated = re.fullmatch(r'"?sep=(.)"?', first)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
-    reader = csv.reader(
-        file.lines(), delimiter=stated[1] if stated else max(",;\t", key=first.count), strict=True
-    )
-    number = 1
-    try:
-        for cells in reader:
-            if not (stated and number == 1):
-                yield Place(file.name, number), cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise Place(file.name, number).error(
-            f"This is not valid CSV ({error})", "Look for a quote that is not closed"
-        ) from None
-
-
-def csv_rows(file: File) -> Iterator[tuple[Place, Row]]:
-    """Yield the rows under the header. Cells that a short row lacks are blank."""
-    rows = ((place, cells) for place, cells in csv_cells(file) if any(map(str.strip, cells)))
-    header = [name.strip() for name in next(rows, (None, []))[1]]
-    for place, cells in rows:
-        if any(map(str.strip, cells[len(header) :])):
-            raise place.error(
-                f"This row has {len(cells)} cells, but the header has {len(header)}",
-                "Put quotes around cells that hold the separator",
-            )
-        cells += [""] * (len(header) - len(cells))
-        yield place, {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 
 def parsed(rows: Iterable[tuple[Place, R]], parse: Callable[[R, Place], T]) -> Iterator[T]:

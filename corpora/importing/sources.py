@@ -1,4 +1,4 @@
-"""Find the files in what the user names: files, folders, archives and standard input."""
+"""Find the files in what the user names: files, folders, archives, workbooks and standard input."""
 
 import gzip
 import io
@@ -19,6 +19,7 @@ from typing import IO, cast
 
 from seqcrowd.corpora.importing import limits
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.tables.workbooks import sheets_of
 from seqcrowd.errors import InputError
 from seqcrowd.storage.atomic import PathLike
 
@@ -104,12 +105,15 @@ class _Unpacker:
         self.stack = stack
 
     def unpack(self, file: File, depth: int = 0) -> list[File]:
-        """Return the file itself or, if it is an archive, the files in it."""
+        """Return the file itself or, if it is an archive, the files in it.
+
+        The sheets of a workbook count as its files.
+        """
         with file.open() as stream:
             magic = stream.read(262)
         is_gzip, is_zip = magic[:2] == b"\x1f\x8b", magic[:4] in (b"PK\x03\x04", b"PK\x05\x06")
         is_tar = magic[257:] == b"ustar" and b"\0" in magic
-        if not (is_gzip or is_zip or is_tar) or file.suffix in (".xlsx", ".docx", ".ods"):
+        if not (is_gzip or is_zip or is_tar) or file.suffix in (".docx", ".ods"):
             return [file]
         if depth > limits.MAX_ARCHIVE_DEPTH:
             raise file.place.error(
@@ -126,6 +130,10 @@ class _Unpacker:
             raise file.place.error(
                 f"This archive is damaged or cannot be opened ({error})", "Export or copy it again"
             ) from None
+        if any(name == "xl/workbook.xml" for name, _ in members):
+            return sheets_of(file, self.allowance.spend)
+        if file.suffix == ".xlsx":
+            return [file]
         return self._collect(file, members, depth)
 
     def _collect(self, file: File, members: list[Member], depth: int) -> list[File]:

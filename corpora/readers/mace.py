@@ -6,16 +6,17 @@ from itertools import groupby
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Record
-from seqcrowd.corpora.importing.rows import csv_cells
 from seqcrowd.corpora.readers.columns import column_answers, column_names
 from seqcrowd.corpora.readers.token_table import read_tokens
+from seqcrowd.corpora.tables.delimited import all_lines
+from seqcrowd.errors import option
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per sentence. The format has no tokens, so only their order can supply any."""
     for file in files:
         groups = groupby(
-            csv_cells(file), lambda row: len(row[1]) > 1 or any(map(str.strip, row[1]))
+            all_lines(file), lambda row: len(row[1]) > 1 or any(map(str.strip, row[1]))
         )
         sentences = [list(rows) for filled, rows in groups if filled]
         width = max((len(cells) for rows in sentences for _, cells in rows), default=0)
@@ -38,7 +39,7 @@ def _documents(file: File, lengths: list[int], context: Context) -> list[Record]
     if (table := context.texts() or context.near(file, "tokens.csv")) is None:
         context.summary.doubt(
             "This MACE file holds no tokens, so each is shown as _",
-            "Name a file with a token a line with --texts",
+            f"Name a file with a token a line with {option('texts')}",
             file.place,
         )
         return [

@@ -107,7 +107,7 @@ def test_cmm_trains_from_counts(truth, run):
         ("aggregate absent.csv -o out.csv", "absent.csv"),
         ("aggregate in.csv -o in.csv", "would replace input"),
         ("aggregate in.csv -o out.csv --workers out.csv", "Two outputs"),
-        ("aggregate in.csv -o out.csv --workers out.xlsx", "not written as .xlsx"),
+        ("aggregate in.csv -o out.csv --workers out.xls", "not written as .xls"),
         ("aggregate in.csv -o out.csv --method two-coin", "need two classes"),
         ("aggregate in.csv -o out.csv --method mean", "for the kind number"),
         ("aggregate in.csv -o out.csv --smoothing 1", "--smoothing does not apply"),

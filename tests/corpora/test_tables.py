@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from seqcrowd import InputError, SeqcrowdWarning
-from seqcrowd.corpora.table_features import read_features, read_texts
-from seqcrowd.corpora.table_labels import LabelReader
-from seqcrowd.corpora.table_reading import read_table
 from seqcrowd.corpora.tables import write_table
+from seqcrowd.corpora.tables.features import read_features, read_texts
+from seqcrowd.corpora.tables.labels import LabelReader
+from seqcrowd.corpora.tables.reading import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
 
@@ -108,7 +108,8 @@ def test_known_answers_take_the_crowds_types(saved):
         ("task,cat\nx,1.5\n", {"layout": "counts"}, "not a count"),
         ('{"task": 1, "worker": 1, "label": [1]}', {}, "line 1: The label is a list"),
         ('{"task": 1}\n\n{"task": ', {}, "line 3: This is not valid JSON"),
-        (b"PK\x03\x04...", {}, "workbook"),
+        (b"\xd0\xcf\x11\xe0...", {}, "workbook"),
+        (b"PK\x03\x04...", {}, "damaged"),
         (b"PAR1...", {}, "damaged"),
     ],
 )
@@ -117,7 +118,7 @@ def test_what_cannot_be_read_gets_its_cause(content, settings, message, saved):
         LabelReader(**settings).read(saved(content))
 
 
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "xlsx"])
 @given(cells=st.lists(st.text("a'=+-@1,;\"\t\r\né ", min_size=1).filter(lambda t: t == t.strip())))
 def test_what_is_written_reads_back(suffix, cells, tmp_path):
     columns = {"task": ["t", *cells], "label": ["x", *cells]}
@@ -134,7 +135,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     written = [row[0] for row in csv.reader((tmp_path / "out.csv").read_text().splitlines())]
     assert written == ["'=name", "'=SUM(A1)", "'@x", "'-2+3", "-2.5", "-", "NA", "-1", "", ""]
     with pytest.raises(InputError, match="not written as"):
-        write_table({"a": [1]}, tmp_path / "out.xlsx")
+        write_table({"a": [1]}, tmp_path / "out.xls")
 
 
 @pytest.mark.parametrize(

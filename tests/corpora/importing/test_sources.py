@@ -65,11 +65,15 @@ def test_what_python_and_browsers_write_beyond_json(tmp_path):
     assert (documents.texts[0], documents.meta) == ("Half \ufffd", [{"score": None}])
 
 
-def test_another_encoding_must_be_named(tmp_path):
+def test_a_guessed_encoding_is_named_and_can_be_overridden(tmp_path):
     path = save(tmp_path / "a.conll", "Hi O\nZoë B-PER\n".encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 2: This is not UTF-8.*--encoding"):
-        seqcrowd.read(path)
-    assert outcome(path, encoding="cp1252")[0] == {(0, "a"): ["PER Zoë"]}
+    with pytest.warns(SeqcrowdWarning, match="1 file read as Windows-1252.*encoding="):
+        assert seqcrowd.read(path).documents.tokens(0) == ["Hi", "Zoë"]
+    with pytest.raises(InputError, match="Strict reading.*Windows-1252"):
+        seqcrowd.read(path, strict=True)
+    with pytest.raises(InputError, match="line 2: This is not utf-8"):
+        seqcrowd.read(path, encoding="utf-8")
+    assert outcome(path, encoding="cp1251")[0] == {(0, "a"): ["PER Zoл"]}
     with pytest.raises(InputError, match="Unknown encoding"):
         seqcrowd.read(path, encoding="klingon")
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from seqcrowd.corpora.table_cells import as_text, read_numbers
-from seqcrowd.corpora.table_reading import Table
+from seqcrowd.corpora.tables.cells import as_text, read_numbers
+from seqcrowd.corpora.tables.reading import Table
 from seqcrowd.errors import warn
 
 _WHOLE = re.compile(r"^(-?\d+)[.,]0+$")

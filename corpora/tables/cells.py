@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from seqcrowd.corpora.table_reading import Table
+from seqcrowd.corpora.tables.delimited import name_key
+from seqcrowd.corpora.tables.reading import Table
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import warn
 
@@ -34,8 +35,8 @@ def match_columns(names: Sequence[str], role: str, stated: str | None = None) ->
     if stated in names:
         return [i for i, name in enumerate(names) if name == stated]
     usual = [name + end for name in _NAMES.get(role, ()) for end in ("", "id", "name")]
-    wanted = [_key(stated)] if stated else usual
-    return [i for key in wanted for i, name in enumerate(names) if key and _key(name) == key]
+    wanted = [name_key(stated)] if stated else usual
+    return [i for key in wanted for i, name in enumerate(names) if key and name_key(name) == key]
 
 
 def find_column(table: Table, role: str, stated: str | None = None) -> int | None:
@@ -48,9 +49,9 @@ def find_column(table: Table, role: str, stated: str | None = None) -> int | Non
             )
         return None
     best, *others = (table.names[i] for i in found)
-    if others and _key(best) == _key(others[0]):
+    if others and name_key(best) == name_key(others[0]):
         raise table.error(f"Several columns are named {best!r}", "Rename all but one")
-    if others and _key(best) not in (role, f"{role}id"):
+    if others and name_key(best) not in (role, f"{role}id"):
         warn(f"{table.path}: took the column {best!r} as the {role}, and not {others[0]!r}.")
     return found[0]
 
@@ -108,7 +109,3 @@ def read_numbers(
         if math.isinf(numbers[i]):
             raise table.error(f"{cell!r} cannot be read as a number", remedy, rows[i])
     return numbers
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())

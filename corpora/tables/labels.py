@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from seqcrowd.corpora.table_cells import (
+from seqcrowd.corpora.tables.cells import (
     NOTES,
     as_text,
     find_column,
@@ -13,8 +13,8 @@ from seqcrowd.corpora.table_cells import (
     match_columns,
     read_numbers,
 )
-from seqcrowd.corpora.table_reading import Table, read_table
-from seqcrowd.corpora.table_spellings import spell_classes, spell_grades, spelt_as
+from seqcrowd.corpora.tables.reading import Table, read_table
+from seqcrowd.corpora.tables.spellings import spell_classes, spell_grades, spelt_as
 from seqcrowd.errors import InputError, check_choice, warn
 from seqcrowd.storage.atomic import PathLike
 
@@ -68,7 +68,7 @@ class LabelReader:
         """Read a crowd's labels."""
         check_choice("layout", self.layout, ("auto", "long", "wide", "counts"))
         table = read_table(path, encoding=self.encoding, is_header=self._is_header)
-        if not table.lines:
+        if not table.places:
             raise table.error("There are no rows below the header", "Check the export")
         task, worker, label = (find_column(table, role, name) for role, name in self._roles.items())
         unnamed = worker is None and label is None
@@ -137,7 +137,7 @@ class LabelReader:
             if self.layout == "auto":
                 raise _lacking(table, "task")
             warn(f"{table.path} has no task column, so its rows are numbered from 0.")
-            return range(len(table.lines))
+            return range(len(table.places))
         tasks = table.columns[task]
         if self.layout == "auto" and len(set(map(as_text, tasks))) < len(tasks):
             raise _lacking(table, "worker")
@@ -212,7 +212,7 @@ def _workers_labels(table: Table, column: int) -> list[tuple[int, str, Any]]:
 def _counted_labels(table: Table, column: int) -> list[tuple[int, str, Any]]:
     """Return the row, no worker and the class, as many times as each cell says."""
     labels: list[tuple[int, str, Any]] = []
-    for row, n in enumerate(read_numbers(table, table.columns[column], range(len(table.lines)))):
+    for row, n in enumerate(read_numbers(table, table.columns[column], range(len(table.places)))):
         if n == n and (n < 0 or n % 1):
             raise table.error(f"{n:g} is not a count", "Give whole numbers", row)
         labels += [(row, "", table.names[column])] * (int(n) if n == n else 0)

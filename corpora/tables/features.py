@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from seqcrowd.corpora.table_cells import (
+from seqcrowd.corpora.importing.records import Place
+from seqcrowd.corpora.tables.cells import (
     NOTES,
     as_text,
     find_column,
@@ -17,7 +18,7 @@ from seqcrowd.corpora.table_cells import (
     match_columns,
     read_numbers,
 )
-from seqcrowd.corpora.table_reading import Table, read_table
+from seqcrowd.corpora.tables.reading import Table, read_table
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import InputError, warn
 from seqcrowd.storage.atomic import PathLike
@@ -130,14 +131,14 @@ def _lacks_header(table: Table) -> bool:
     """Whether the first row is numbers, other than the 0, 1, ... by which pandas names columns."""
     names = [name for name in table.names if name]
     try:
-        read_numbers(replace(table, lines=[1]), names, [0] * len(names))
+        read_numbers(replace(table, places=[Place(table.path)]), names, [0] * len(names))
     except InputError:
         return False
     return len(names) < 2 or names != [str(i) for i in range(len(names))]
 
 
 def _id_column(table: Table, stated: str | None, features: Sequence[str]) -> int | None:
-    if not table.lines:
+    if not table.places:
         raise table.error("There are no rows below the header", "Check the export")
     others = [name if name not in features else "" for name in table.names]
     found = match_columns(others, "task", stated) or match_columns(others, "task")

@@ -1,4 +1,4 @@
-"""Write tables as CSV, TSV, JSONL or Parquet."""
+"""Write tables as CSV, TSV, JSONL, Parquet or a workbook."""
 
 import csv
 import io
@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from seqcrowd.corpora.tables.workbooks import write_sheets
 from seqcrowd.data.arrays import Array
 from seqcrowd.errors import InputError, check_choice, warn
 from seqcrowd.storage.atomic import PathLike, atomic_file
@@ -28,20 +29,31 @@ _SIGNED_NUMBER = re.compile(r"[-+](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
 def write_table(columns: Columns, path: PathLike, *, format: str | None = None) -> None:
     """Write columns of equal length; None and NaN are missing values.
 
-    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe. In a
+    workbook it is stored as text.
 
     Parameters
     ----------
     columns : mapping of name to values
     path : path
         ``-`` is standard output.
-    format : {"csv", "tsv", "jsonl", "parquet"}, optional
+    format : {"csv", "tsv", "jsonl", "parquet", "xlsx"}, optional
         By default the one that the extension names; CSV for standard output.
     """
     writer = _WRITERS[table_format(path, format)]
     plain = {name: _plain(values) for name, values in columns.items()}
     with _opened(path) as file:
         writer(plain, file)
+
+
+def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
+    """Write an .xlsx file with a sheet for each table. Text is never stored as a formula."""
+    plain = {
+        title: {name: _plain(values) for name, values in columns.items()}
+        for title, columns in sheets.items()
+    }
+    with _opened(path) as file:
+        write_sheets(plain, file)
 
 
 def table_format(path: PathLike, format: str | None = None) -> str:
@@ -54,7 +66,7 @@ def table_format(path: PathLike, format: str | None = None) -> str:
     if format not in _WRITERS:
         raise InputError(
             f"Tables are not written as .{suffix}",
-            "End the name in .csv, .tsv, .jsonl or .parquet",
+            "End the name in .csv, .tsv, .jsonl, .parquet or .xlsx",
             path=path,
         )
     return format
@@ -126,4 +138,5 @@ _WRITERS: dict[str, Callable[[dict[str, list[Any]], BinaryIO], None]] = {
     "tsv": partial(_write_delimited, "\t"),
     "jsonl": _write_jsonl,
     "parquet": _write_parquet,
+    "xlsx": lambda columns, file: write_sheets({"Sheet1": columns}, file),
 }
