@@ -13,6 +13,7 @@ from seqcrowd.corpora.importing.rows import Row, Rows, others, parsed, rows_of, 
 from seqcrowd.corpora.importing.sample import Sample, first_item, items_have
 from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
+from seqcrowd.corpora.readers.jsonl_details import add_details, details_of, settled_details_of
 from seqcrowd.errors import InputError
 
 _VOTE = frozenset({"annotator", "tags", "spans", "covers", "skipped", "timestamp"})
@@ -43,7 +44,7 @@ class _Document(Struct):
     text: str | None = None
     tokens: list[str] | None = None
     offsets: list[tuple[int, int]] | None = None
-    annotations: list[_Vote] | None = None
+    annotations: list[Row] | None = None
     meta: Any = None
 
 
@@ -87,14 +88,14 @@ def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
         if record is not None and _differs_only_in_tags(row, previous):
             record.answers.append(Answer(row["annotator"], place, (), row["tags"]))
             return None
-        answer = _row_answer(row, place, context)
+        answer, fields = _split(row, place, context)
         if answer:
             named.setdefault(bool(answer.annotator), place)
             if len(named) > 1:
                 raise named[False].error("This vote has no 'annotator', though others do", "Add it")
-        fields = others(row, _VOTE)
         is_same, shared = fields == shared, fields
-        previous = row if answer and answer.annotator and row.keys() & _VOTE == _TAGGED else {}
+        is_plain = row.keys() - fields.keys() == _TAGGED
+        previous = row if answer and answer.annotator and is_plain else {}
         if record is None or not is_same:
             return _record(fields, answer, place, context)
         if answer:
@@ -119,18 +120,19 @@ def _differs_only_in_tags(row: Row, previous: Row) -> bool:
     return row == previous
 
 
-def _row_answer(row: Row, place: Place, context: Context) -> Answer | None:
+def _split(row: Row, place: Place, context: Context) -> tuple[Answer | None, Row]:
+    """Return a row's answer, if it has one, and the fields that describe its document."""
     vote = typed(row, _Vote)
     if vote.tags is not None and "text" not in row:
         vote.spans = None
-    answer = _answer(vote, place)
-    is_vote = vote.annotator and context.purpose != "pool"
-    if answer is None and is_vote and "reason" not in row and "annotations" not in row:
+    may_be_text = context.purpose == "pool" or "reason" in row or "annotations" in row
+    answer, fields = _answer(vote, row, place, context, may_be_text)
+    if answer is None and vote.annotator and not may_be_text:
         raise InputError(
             "This vote has neither 'spans' nor 'tags'",
             'Write "spans": [] for nothing found, or "skipped": true',
         )
-    return answer
+    return answer, fields
 
 
 def _record(row: Row, answer: Answer | None, place: Place, context: Context) -> Record:
@@ -155,16 +157,22 @@ def _record(row: Row, answer: Answer | None, place: Place, context: Context) -> 
     if answer:
         record.answers.append(_checked(answer, record))
     for vote in document.annotations or ():
-        if not (nested := _answer(vote, place)) or nested.annotator is None:
+        nested, _ = _answer(typed(vote, _Vote), vote, place, context)
+        if nested is None or nested.annotator is None:
             raise InputError("Each of 'annotations' needs 'annotator', and 'spans' or 'tags'")
         record.answers.append(_checked(nested, record))
     return record
 
 
-def _answer(vote: _Vote, place: Place) -> Answer | None:
+def _answer(
+    vote: _Vote, row: Row, place: Place, context: Context, may_be_text: bool = False
+) -> tuple[Answer | None, Row]:
     """Return the row's answer; a row without spans or tags is only a text."""
-    if vote.spans is None and vote.tags is None and not vote.skipped:
-        return None
+    fields = others(row, _VOTE)
+    details = settled_details_of(row) if is_consensus_row(row) else details_of(row)
+    has_classes = details.get("classes") and not may_be_text
+    if vote.spans is None and vote.tags is None and not vote.skipped and not has_classes:
+        return None, fields
     answer = Answer(None if vote.annotator is None else str(vote.annotator), place)
     answer.covers, answer.skipped = vote.covers, bool(vote.skipped)
     if vote.timestamp is not None:
@@ -178,7 +186,10 @@ def _answer(vote: _Vote, place: Place) -> Answer | None:
             else Mark(s[0], s[1], str(s[2]))
             for s in vote.spans
         ]
-    return answer
+    if details:
+        add_details(answer, details)
+        fields = others(fields, details)
+    return answer, fields
 
 
 def _checked(answer: Answer, record: Record) -> Answer:
