@@ -2,67 +2,114 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
-from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record
+from seqcrowd.corpora.importing.formats import Match
+from seqcrowd.corpora.importing.records import Record
+from seqcrowd.corpora.importing.rows import is_json, rows_of
+from seqcrowd.corpora.importing.sample import Sample
+from seqcrowd.corpora.importing.sources import opened
 from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.readers.brat_standoff import read_answer, read_originals
+from seqcrowd.errors import option
 
-_STRETCH = "[0-9]{1,18} [0-9]{1,18}"
-_SPAN = re.compile(rf"T\S*\s+(\S+) ({_STRETCH}(?:;{_STRETCH})*)(?:[\t ](.*))?")
-_OTHER = re.compile(r"[REAMN*#]\S*\s")
+
+def recognise(sample: Sample) -> Match:
+    """Recognise an ``.ann`` file, or the text beside one."""
+    return Match.CERTAIN if _ann_file(sample.file, sample.context).suffix == ".ann" else Match.NONE
+
+
+def companions(files: Sequence[File]) -> list[File]:
+    """Return the configuration, and the texts that are named like an ``.ann`` file."""
+    stems = {file.path.stem for file in files if file.suffix == ".ann"}
+    texts = (file for file in files if file.suffix == ".txt" and file.path.stem in stems)
+    return [*texts, *(file for file in files if file.suffix == ".conf")]
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
-    """Yield a record per annotation file."""
-    files = [_annotation_file(file, context) for file in files]
-    for file, (annotator, document) in zip(files, _names(files), strict=True):
-        name = f"{file.path.stem}.txt"
-        if not (source := context.near(file, name) or context.near(file, f"../{name}")):
-            raise file.place.error(f"There is no {name} beside this file", "Put the text there")
-        lines = re.split("\r\n?|\n", file.text())
-        if not any(map(str.strip, lines)) and context.settings.empty is None:
+    """Yield a record per ``.ann`` file."""
+    files = [_ann_file(file, context) for file in files]
+    texts = _texts(files, context)
+    originals = {}
+    for file, text, (annotator, document) in zip(
+        files, texts, _names(files, texts, context), strict=True
+    ):
+        if (folder := file.path.parent) not in originals:
+            originals[folder] = read_originals(context.near(file, "annotation.conf"))
+        if file.is_blank and context.settings.empty is None:
             context.summary.add(Event.BLANK_FILE, file.place)
-        is_named = context.settings.annotator_from is None
-        answer = Answer(
-            annotator if is_named else None, file.place, list(_marks(lines, file, context))
-        )
-        yield Record(file.place, [answer], source.text(), id=document, origin=f"brat:{annotator}")
+        answer = read_answer(file, originals[folder], context.summary)
+        if context.settings.annotator_from is None:
+            answer.annotator = annotator
+        yield Record(file.place, [answer], text, id=document, origin=f"brat:{annotator}")
 
 
-def _annotation_file(file: File, context: Context) -> File:
-    return (file.suffix == ".txt" and context.near(file, f"{file.path.stem}.ann")) or file
+def _ann_file(file: File, context: Context) -> File:
+    beside = context.near(file, f"{file.path.stem}.ann") if file.suffix == ".txt" else None
+    return beside or file
 
 
-def _names(files: Sequence[File]) -> list[tuple[str, str]]:
+def _texts(files: Sequence[File], context: Context) -> list[str]:
+    """Return each file's text: from beside it or its folder, else from elsewhere by its name."""
+    texts, elsewhere = [], None
+    for file in files:
+        stem, folder = file.path.stem, file.path.parent.name
+        paths = (f"{stem}.txt", f"../{stem}.txt", f"{folder}.txt", f"../{folder}.txt")
+        if source := next(filter(None, (context.near(file, path) for path in paths)), None):
+            texts.append(source.text())
+            continue
+        if elsewhere is None:
+            elsewhere = _texts_by_name(context)
+        found = elsewhere.get(stem) or elsewhere.get(folder, {})
+        if len(set(found.values())) > 1:
+            found = {parent: text for parent, text in found.items() if parent in file.path.parts}
+        if len(set(found.values())) != 1:
+            raise file.place.error(
+                f"There is no {stem}.txt beside this file",
+                f"Put the text there, or name a folder with one such file in {option('texts')}",
+            )
+        texts.append(next(iter(found.values())))
+    return texts
+
+
+def _texts_by_name(context: Context) -> dict[str, dict[str, str]]:
+    """Return the texts that the user names, or else those in the input, by name and by folder."""
+    texts: dict[str, dict[str, str]] = {}
+    path = context.settings.texts
+    with opened([] if path is None else [Path(path)], context.settings.encoding) as named:
+        for file in named or context.files.values():
+            if file.suffix == ".txt":
+                texts.setdefault(file.path.stem, {})[file.path.parent.name] = file.text()
+            elif file in named and (is_json(file) or file.suffix in (".csv", ".tsv")):
+                for _, row in rows_of(file):
+                    if isinstance(row.get("text"), str) and "id" in row:
+                        texts[str(row["id"]).removesuffix(".txt")] = {"": row["text"]}
+    return texts
+
+
+def _names(files: Sequence[File], texts: Sequence[str], context: Context) -> list[tuple[str, str]]:
     """Return each file's annotator and document.
 
-    The annotators are the level of folders without which most files share their paths.
+    The annotators are the level of folders without which the files show the fewest documents.
+    They are the files' own names only where each folder holds copies of one text.
     """
     paths = [(*file.path.parent.parts, file.path.stem) for file in files]
-    shallowest = min(map(len, paths)) - 2
-    top = next((i for i in range(shallowest) if len({path[i] for path in paths}) > 1), shallowest)
+    deepest = min(map(len, paths)) - 2
+    top = next((i for i in range(deepest) if len({path[i] for path in paths}) > 1), deepest)
 
     def documents(level: int) -> list[str]:
         return ["/".join(path[top:level] + path[level + 1 :]) for path in paths]
 
-    level = min(range(top, shallowest + 1), key=lambda level: len(set(documents(level))))
+    def n_documents(level: int) -> int:
+        return len(set(zip(documents(level), texts, strict=True)))
+
+    level = min(range(top, deepest + 1), key=lambda level: len(set(documents(level))))
+    folders = {path[:-1] for path in paths}
+    if len(set(map(len, paths))) == 1 and n_documents(deepest + 1) == len(folders):
+        is_stated = "file" in (context.settings.annotator_from, context.settings.annotator_per)
+        if is_stated or len(folders) < n_documents(level):
+            level = deepest + 1
     annotators = [re.sub(r"\.(zip|tar|tgz)$", "", path[level]) for path in paths]
     return list(zip(annotators, documents(level), strict=True))
-
-
-def _marks(lines: list[str], file: File, context: Context) -> Iterator[Mark]:
-    for number, line in enumerate(lines, 1):
-        if match := _SPAN.fullmatch(line.strip()):
-            label, stretches, quote = match.groups()
-            edges = [int(edge) for edge in re.split("[ ;]", stretches)]
-            fragments = list(zip(edges[::2], edges[1::2], strict=True))
-            start, end = min(edges[::2]), max(edges[1::2])
-            yield Mark(start, end, label, quote, fragments if fragments[1:] else (), number)
-        elif _OTHER.match(line.lstrip()):
-            context.summary.add(Event.NOT_A_SPAN, Place(file.name, number))
-        elif line.strip():
-            raise Place(file.name, number).error(
-                "This is not a line of brat's standoff format",
-                "A span reads: T1, a tab, LABEL START END, a tab, its text",
-            )

@@ -1,109 +1,166 @@
-"""INCEpTION and WebAnno projects: whose work each TSV file is, and whether it is finished."""
+"""INCEpTION and WebAnno: whole projects or single files, in WebAnno TSV 3 or as UIMA CAS."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import NamedTuple
-
-from msgspec import Struct
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import CURATOR, Answer, Record
-from seqcrowd.corpora.importing.rows import json_rows, parsed, typed
-from seqcrowd.corpora.importing.summary import Event
-from seqcrowd.corpora.readers.fields import span_field
-from seqcrowd.corpora.readers.webanno_tsv import read_columns, read_tsv
+from seqcrowd.corpora.importing.rows import is_json
+from seqcrowd.corpora.importing.sample import Sample
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
+from seqcrowd.corpora.readers.webanno_layers import Document, Selection
+from seqcrowd.corpora.readers.webanno_project import (
+    DESCRIPTION,
+    Location,
+    Project,
+    find_description,
+    locate,
+)
+from seqcrowd.corpora.readers.webanno_tsv import read_tsv
+from seqcrowd.data.alignment import squeeze
 
-_GRAMMAR = {"POS", "Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm", "Token", "Sentence"}
-_LABEL_FEATURES = ("value", "label")
-
-States = dict[str, dict[str, str]]
-
-
-class _Work(Struct):
-    name: str
-    user: str
-    state: str
+_READABLE = (".tsv", ".xmi", ".json")
+_INITIAL = "INITIAL_CAS"
+_UNCURATED = Note(Weight.NOTE, "curated document", "left out, as its curation is not finished")
+_EXPORT_AGAIN = (
+    "Export the project again (Settings, Export, Backup archive), "
+    "with UIMA CAS XMI or WebAnno TSV 3 as the secondary format"
+)
 
 
-class _Project(Struct):
-    annotation_documents: list[_Work] = []
+def recognise(sample: Sample) -> Match:
+    """Recognise WebAnno TSV by its first line, and the files of an export that `read` refuses."""
+    is_tsv = any(line.startswith("#FORMAT=WebAnno") for line in sample.lines[:1])
+    return Match.CERTAIN if is_tsv or _is_unreadable(sample.file) else Match.NONE
 
 
-class _Seat(NamedTuple):
-    """Where a file lies in a project; `up` is the way from it to the project's folder."""
+def companions(files: Sequence[File]) -> list[File]:
+    """Return all of a project but its annotations.
 
-    project: PurePosixPath
-    up: str
-    document: str
-    user: str
+    Where none of them can be read, the description is left for `read`, which gives advice.
+    """
+    descriptions = [file for file in files if DESCRIPTION.fullmatch(file.path.name)]
+    roots = {file.path.parent for file in descriptions}
+    locations = {file: locate(file) for file in files if file.suffix in _READABLE}
+    readable = {file: where.root for file, where in locations.items() if where is not None}
+    with_annotations = set(readable.values())
+    found = [file for file in descriptions if file.path.parent in with_annotations]
+    return found + [
+        file
+        for file in files
+        if not (file.named or file in readable or file in descriptions)
+        and not roots.isdisjoint(file.path.parents)
+    ]
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per file."""
-    column = _label_column(files, context)
-    projects: dict[PurePosixPath, States] = {}
-    opened: set[tuple[PurePosixPath, str]] = set()
+    documents = _read_documents(files, context)
+    selection = Selection(list(documents.values()), context)
+    by_root: dict[PurePosixPath, dict[File, Location]] = {}
+    loose = []
     for file in files:
-        if (seat := _seat(file)) is None:
-            yield read_tsv(file, column, None)
-            continue
-        if seat.project not in projects:
-            projects[seat.project] = _states(file, seat, context)
-        record = read_tsv(file, column, context.near(file, f"{seat.up}source/{seat.document}"))
-        record.id, record.origin = seat.document.removesuffix(".txt"), str(seat.project)
-        record.answers[0].annotator = seat.user
-        states = projects[seat.project].get(seat.document, {})
-        if states.get(seat.user, "FINISHED") != "FINISHED":
-            context.summary.add(Event.UNFINISHED, file.place)
-            record.answers = []
-        if (seat.project, seat.document) not in opened:
+        if location := locate(file):
+            by_root.setdefault(location.root, {})[file] = location
+        else:
+            loose.append(file)
+    for locations in by_root.values():
+        first = next(iter(locations))
+        description = find_description(first, locations[first], context)
+        if description is None:
+            if not _has_folder_per_document(locations, documents):
+                loose += locations
+                continue
+            context.summary.doubt(
+                "Without exportedproject.json, half-finished documents count as finished",
+                "Name the whole export",
+                first.place,
+            )
+        yield from _project_records(Project(description), locations, documents, selection, context)
+    for file in loose:
+        documents[file].record.answers.append(selection.answer(documents[file]))
+        yield documents[file].record
+
+
+def _is_unreadable(file: File) -> bool:
+    return file.suffix == ".ser" or DESCRIPTION.fullmatch(file.path.name) is not None
+
+
+def _read_documents(files: Sequence[File], context: Context) -> dict[File, Document]:
+    documents, read_cas = {}, None
+    for file in files:
+        if _is_unreadable(file):
+            raise file.place.error(_nothing_readable(file, context), _EXPORT_AGAIN)
+        if file.suffix == ".xmi" or file.opening.startswith("<") or is_json(file):
+            from seqcrowd.corpora.readers.uima_cas import cas_reader
+
+            read_cas = read_cas or cas_reader(context)
+            documents[file] = read_cas(file)
+        else:
+            where = locate(file)
+            source = context.near(file, f"{where.up}source/{where.document}") if where else None
+            documents[file] = read_tsv(file, source)
+    return documents
+
+
+def _nothing_readable(file: File, context: Context) -> str:
+    """Say what an export holds in place of annotations that can be read."""
+    others = [other for other in context.files.values() if file.path.parent in other.path.parents]
+    if suffixes := sorted({other.suffix for other in others if locate(other)}):
+        return f"This INCEpTION export holds its annotations only as {', '.join(suffixes)} files"
+    if any(other.suffix == ".ser" for other in others):
+        return "This INCEpTION export holds its annotations only as serialised Java objects (.ser)"
+    return "This describes an INCEpTION project, but none of its annotation files came with it"
+
+
+def _has_folder_per_document(
+    locations: dict[File, Location], documents: dict[File, Document]
+) -> bool:
+    """Tell ``annotation/DOCUMENT/USER`` from ``annotation/USER/DOCUMENT`` by the texts."""
+    texts = {file: squeeze(documents[file].record.content) for file in locations}
+    folders = {where.document for where in locations.values()}
+    by_folder = {(where.document, texts[file]) for file, where in locations.items()}
+    by_name = {(where.name, texts[file]) for file, where in locations.items()}
+    return len(folders) == len(by_folder) <= len(by_name)
+
+
+def _project_records(
+    project: Project,
+    locations: dict[File, Location],
+    documents: dict[File, Document],
+    selection: Selection,
+    context: Context,
+) -> Iterator[Record]:
+    seen: dict[str, dict[str, File]] = {}
+    for file, where in locations.items():
+        name, user, record = where.document, project.user(where), documents[file].record
+        record.id, record.origin = name.removesuffix(".txt"), str(where.root)
+        if name not in seen:
             # A skip has no file, so it joins the document's first.
-            opened.add((seat.project, seat.document))
-            skippers = [user for user, state in states.items() if state == "IGNORE"]
-            record.answers += [Answer(user, file.place, skipped=True) for user in skippers]
+            skippers = project.users_in_state(name, "IGNORE")
+            record.answers += [Answer(who, file.place, skipped=True) for who in skippers]
+        other = seen.setdefault(name, {}).setdefault(user, file)
+        if other is not file and where.name not in (user, locations[other].name):
+            raise file.place.error(
+                f"This file and {other.path.name} both seem to be by {user!r}",
+                "Rename each to its user's name, without the digits that the export added",
+            )
+        if user == _INITIAL:
+            record.answers.append(Answer(user, file.place))
+        elif project.is_finished(name, user):
+            record.answers.append(selection.answer(documents[file]))
+            record.answers[-1].annotator = user
+        else:
+            context.summary.add(_UNCURATED if user == CURATOR else Event.UNFINISHED, file.place)
+        for answer in record.answers:
+            answer.project, answer.time = project.id, project.time(name, str(answer.annotator))
         yield record
-
-
-def _label_column(files: Sequence[File], context: Context) -> str | None:
-    """Choose over all files, since each may list only the layers that it uses."""
-    found = list(dict.fromkeys(name for file in files for name in read_columns(file)))
-    chosen = context.settings.span_field
-    if chosen is not None:
-        likely = [name for name in found if chosen in (name, *name.split("|"))]
-    else:
-        likely = [name for name in found if name.partition("|")[0] not in _GRAMMAR]
-    likely = [
-        name for name in likely if name.partition("|")[2].lower() in _LABEL_FEATURES
-    ] or likely
-    if len(likely) == 1 or not (likely or chosen):
-        return next(iter(likely), None)
-    return span_field(likely or found, context, files[0].place, "layer and feature")
-
-
-def _seat(file: File) -> _Seat | None:
-    """Read ``annotation/DOCUMENT/USER.tsv``, where the last may be wrapped in a zip."""
-    parts = file.path.parts
-    depth = 4 if file.path.parent.suffix == ".zip" else 3
-    if len(parts) <= depth or parts[-depth] not in ("annotation", "curation"):
-        return None
-    user = PurePosixPath(parts[2 - depth]).stem
-    if user.startswith(("webanno", "inception")) and depth == 4:
-        user = file.path.stem
-    user = CURATOR if parts[-depth] == "curation" else user
-    return _Seat(file.path.parents[depth - 1], "../" * (depth - 1), parts[1 - depth], user)
-
-
-def _states(file: File, seat: _Seat, context: Context) -> States:
-    if (project := context.near(file, f"{seat.up}exportedproject.json")) is None:
-        context.summary.doubt(
-            "Without exportedproject.json, half-finished documents count as finished",
-            "Name the whole export",
-            file.place,
+    curated = [name for name in seen if CURATOR in seen[name]]
+    is_unfinished = curated and not any(project.is_finished(name, CURATOR) for name in curated)
+    if is_unfinished and context.purpose == "answers":
+        raise seen[curated[0]][CURATOR].place.error(
+            "The curation of no document is finished, so there are no true answers",
+            "Mark the curated documents as finished in INCEpTION, and export again",
         )
-        return {}
-    states: States = {}
-    for content in parsed(json_rows(project), lambda row, _: typed(row, _Project)):
-        for work in content.annotation_documents:
-            states.setdefault(work.name, {})[work.user] = work.state.upper()
-    return states
