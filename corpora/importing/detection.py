@@ -74,7 +74,9 @@ def _recognise(file: File, context: Context) -> str | None:
 
 def _unknown(file: File) -> InputError:
     if file.head.startswith((b"PK", b"\xd0\xcf")):
-        return file.place.error("This is a spreadsheet or an office document", "Save it as CSV")
+        return file.place.error(
+            "This is a spreadsheet or an office document", "Save it as .xlsx or CSV"
+        )
     if "\0" in file.opening:
         return file.place.error(
             "This is not UTF-8 text, nor a known binary format",

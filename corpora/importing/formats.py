@@ -132,6 +132,7 @@ SYNONYMS = {
     "json": "jsonl",
     "parquet": "huggingface",
     "spacy-files": "spacy",
+    "xmi": "uima",
 }
 
 
@@ -178,7 +179,7 @@ _TABLES = (".csv", ".tsv", ".xlsx")
 for _format in (
     _BuiltIn("brat", "brat", "brat", ".ann"),
     _BuiltIn("spacy", "docbin", "spaCy DocBin", ".spacy"),
-    _BuiltIn("webanno", "webanno", "WebAnno TSV", ".tsv"),
+    _BuiltIn("webanno", "webanno", "WebAnno TSV", ".tsv", ".ser", ".xmi", ".json"),
     _BuiltIn("uima", "uima", "UIMA CAS", ".xmi", ".json"),
     _BuiltIn("prodigy", "prodigy", "Prodigy", *_ROWS),
     _BuiltIn("jsonl", "jsonl", "JSONL", *_ROWS),
@@ -190,8 +191,8 @@ for _format in (
     _BuiltIn("crowdkit", "crowdkit", "crowd-kit", *_TABLES, *_ROWS),
     _BuiltIn("huggingface", "huggingface", "Hugging Face", *_ROWS),
     _BuiltIn("doccano", "doccano", "doccano", *_ROWS),
-    _BuiltIn("mace", "mace", "MACE", ".csv"),
+    _BuiltIn("mace", "mace", "MACE", ".csv", ".xlsx"),
     _BuiltIn("text", "text", "plain text", ".txt"),
-    _BuiltIn("conll", "conll", "CoNLL", ".conll", ".iob", ".bio", ".txt", ".tsv", ""),
+    _BuiltIn("conll", "conll", "CoNLL", ".conll", ".iob", ".bio", ".txt", *_TABLES, ""),
 ):
     register_format(_format)

@@ -7,15 +7,18 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from seqcrowd.corpora.importing.records import Mark, Place
-from seqcrowd.corpora.importing.summary import Event, Summary
-from seqcrowd.data.alignment import squeeze
+from seqcrowd.corpora.importing.placing import Found, lacks_offsets, place_quotes
+from seqcrowd.corpora.importing.records import Answer, Mark, Place
+from seqcrowd.corpora.importing.summary import Event, Note, Summary, Weight
+from seqcrowd.data.alignment import complement, squeeze
+from seqcrowd.errors import InputError, option
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _SPELT = re.compile(r"\\[nr]")
 
 # Without quotes, another unit is believed only if this share of the edges then fit words.
 _CONVINCING = 0.75
+_INEXACT = Note(Weight.REPAIR, "listed string", "placed on text that differs in case or spelling")
 
 
 class Offsets:
@@ -46,10 +49,42 @@ class Offsets:
 
     def resolve(self, marks: Sequence[Mark], place: Place) -> list[Mark | None]:
         """Return each mark in code points, or None if its quote is nowhere in the text."""
-        best = usual = self._convert(marks, self.units[0])
+        return self.resolve_answer(Answer(None, place, marks))
+
+    def resolve_answer(self, answer: Answer, occurrences: str = "first") -> list[Mark | None]:
+        """Return each of an answer's marks in code points, or None if its quote is not in the text.
+
+        A quote whose offsets are missing or wrong is searched for, as `place_quotes` describes.
+        The answer then no longer covers the places left open, and counts the strings not found.
+        If `occurrences` is "all", those places are returned as further marks instead.
+        """
+        given, place = answer.marks, answer.place
+        marks = self._convert(given, self.units[0])
         if len(self.units) > 1:
-            best = self._choose(marks, usual, place)
-        return [self._checked(*pair, place) for pair in zip(best, marks, strict=True)]
+            marks = self._choose(given, marks, place)
+        wrong = [i for i, mark in enumerate(marks) if not self._is_right(mark)]
+        if not wrong:
+            return list(marks)
+        for i in wrong:
+            if not marks[i].quote:
+                raise self._out_of_range(given[i], place)
+        placement = place_quotes(self.text, marks, wrong)
+        resolved: list[Mark | None] = list(marks)
+        for i in wrong:
+            resolved[i] = self._placed(given[i], marks[i], placement.found.get(i), place)
+
+        answer.n_listed = answer.n_listed or sum(map(lacks_offsets, given))
+        if answer.n_listed:
+            answer.n_not_found += len(wrong) - len(placement.found)
+        if occurrences == "all":
+            return resolved + [Mark(*span) for span in placement.left_open]
+        if placement.left_open:
+            self.summary.add(_left_open(), place, len(placement.left_open))
+            gaps = [(start, end) for start, end, _ in placement.left_open]
+            if answer.covers is not None:
+                gaps += complement(answer.covers, len(self.text))
+            answer.covers = complement(gaps, len(self.text))
+        return resolved
 
     def _choose(self, marks: Sequence[Mark], usual: list[Mark], place: Place) -> list[Mark]:
         quoted = any(mark.quote for mark in marks)
@@ -114,29 +149,40 @@ class Offsets:
         found, quote = "".join(self.text[start:end] for start, end in stretches), mark.quote or ""
         return found == quote or squeeze(found) in map(squeeze, (quote, _SPELT.sub("", quote)))
 
-    def _checked(self, mark: Mark, given: Mark, place: Place) -> Mark | None:
-        is_within = self._within(mark)
-        if is_within and (not mark.quote or self._agrees(mark)):
-            return mark
+    def _is_right(self, mark: Mark) -> bool:
+        return self._within(mark) and (not mark.quote or self._agrees(mark))
+
+    def _placed(self, given: Mark, mark: Mark, found: Found | None, place: Place) -> Mark | None:
+        """Report the result of searching for a mark's quote, and return the mark as placed."""
         place = place if mark.line is None else Place(place.path, mark.line)
-        if mark.quote and (start := self._nearest(mark.quote, mark.start)) >= 0:
-            self.summary.add(Event.RELOCATED, place)
-            return Mark(start, start + len(mark.quote), mark.label)
-        if is_within:
+        if found is None:
+            # A model may invent offsets with a string, but a tool's show that the text is wrong.
+            if self.may_guess and not self._within(mark):
+                raise self._out_of_range(given, place)
             self.summary.add(Event.MISQUOTED, place)
             return None
+        if not lacks_offsets(given):
+            self.summary.add(Event.RELOCATED, place)
+        elif not found.is_exact:
+            self.summary.add(_INEXACT, place)
+        return Mark(found.start, found.end, mark.label)
+
+    def _out_of_range(self, given: Mark, place: Place) -> InputError:
+        place = place if given.line is None else Place(place.path, given.line)
         if given.start > given.end:
-            raise place.error(f"The span {given.start}-{given.end} ends before it starts")
-        raise place.error(
+            return place.error(f"The span {given.start}-{given.end} ends before it starts")
+        return place.error(
             f"The offsets {given.start}-{given.end} lie beyond the text, "
             f"which has {len(self.text):,} characters",
-            "Check that the text is the one that was annotated, and see --offsets",
+            f"Check that the text is the one that was annotated, and see {option('offsets')}",
         )
 
-    def _nearest(self, quote: str, start: int) -> int:
-        start = min(max(start, 0), len(self.text))
-        found = self.text.find(quote, start), self.text.rfind(quote, 0, start + len(quote))
-        return min((at for at in found if at >= 0), key=lambda at: abs(at - start), default=-1)
+
+def _left_open() -> Note:
+    remedy = option("occurrences", "all")
+    return Note(
+        Weight.NOTE, "further occurrence", f"of listed strings left without a vote (see {remedy})"
+    )
 
 
 def ruler(text: str, unit: str) -> list[int]:

@@ -7,7 +7,10 @@ from itertools import islice
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.rows import Row, is_arrow, is_json, rows_of
+from seqcrowd.corpora.tables.delimited import first_rows
 from seqcrowd.errors import InputError
+
+_HEADERS = 8  # A table's header may be any of this many lines, below a title.
 
 
 class Sample:
@@ -20,8 +23,8 @@ class Sample:
     is_structured : bool
         Whether the file is JSON, Parquet, Arrow or a table in memory, rather than lines of text.
     rows : list of dict
-        The first rows of a structured file. For text, the first two lines taken as CSV headers:
-        their cells are the keys, and the values are None.
+        The first rows of a structured file. For text, each of the first lines taken as a
+        table's header: its cells are the keys, also in snake case, and the values are None.
     lines : list of str
         The first lines of text that are not blank; none if the file is structured or binary.
     error : InputError or None
@@ -44,11 +47,15 @@ class Sample:
                 self.error = error
         elif "\0" not in (opening := file.opening):
             self.lines = [line for line in opening.splitlines()[:size] if line.strip()]
-            self.rows = [dict.fromkeys(cells_of(line)) for line in self.lines[:2]]
+            self.rows = [_header(cells) for cells in first_rows(file)[:_HEADERS] if len(cells) > 1]
 
     def any_row(self, test: Callable[[Row], object]) -> bool:
         """Say whether any of the rows passes a test."""
         return any(map(test, self.rows))
+
+
+def _header(cells: list[str]) -> Row:
+    return dict.fromkeys([*cells, *(cell.lower().replace(" ", "_") for cell in cells)])
 
 
 def cells_of(line: str) -> list[str]:

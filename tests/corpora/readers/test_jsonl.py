@@ -144,7 +144,7 @@ def test_a_consensus_can_be_read_as_either(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "later release"),
+        ({"version": 99}, "later release"),
         ({"confidence": 1.5}, "confidence"),
         ({"token_confidence": []}, "but 0 token_confidence"),
         ({"text": "Something else"}, "do not stand at their offsets"),
