@@ -7,11 +7,10 @@ stands against most of the other voters, as a share of those on which either of 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array, triu
 
-from seqcrowd.analysis.ballots import Ballots, cells, pairs_in
-from seqcrowd.data.arrays import Bools
-from seqcrowd.data.corpus import Corpus
+from seqcrowd.analysis.ballots import Ballots, cells
+from seqcrowd.data.arrays import Array, Bools
 from seqcrowd.metrics.scores import share
 
 _LEAST_SHARE = 0.75
@@ -28,44 +27,60 @@ class Copies(NamedTuple):
     departures: int
 
 
-def find_copies(corpus: Corpus) -> list[Copies]:
+def find_copies(ballots: Ballots) -> list[Copies]:
     """Return the pairs that share most of their unusual spans, and of their unusual omissions.
 
     Both kinds are asked for because two careful annotators among careless ones share the first,
     and two idle ones the second.
     """
-    ballots = Ballots.from_corpus(corpus)
-    sound = _soundness(ballots)[ballots.annotator]
-    kinds = [_departures(ballots, side, sound) for side in (ballots.marks, ~ballots.marks)]
-    first, second = pairs_in(kinds[0][0])
-    shared = np.array([cells(both, first, second) for both, _ in kinds])
-    departures = shared + [cells(one, first, second) for _, one in kinds]
+    sound = _soundness(ballots).astype(np.float64)
+    n_for, n_against = ballots.n_marks, ballots.n_eligible - ballots.n_marks
+    sound_for = ballots.marks @ sound
+    sound_against = ballots.sum_eligible(sound) - sound_for
+    added_jointly, added_singly = _departures(n_for, n_against, sound_against)
+    omitted_jointly, omitted_singly = _departures(n_against, n_for, sound_for)
+
+    def omissions(chosen: Bools) -> csr_array:
+        rows = np.flatnonzero(chosen)
+        return ballots.eligible(rows) - ballots.marks[rows]
+
+    joint = ballots.marks[added_jointly], omissions(omitted_jointly)
+    added, omitted = (table.sum(axis=0) for table in joint)
+    is_possible = np.minimum(added, omitted) >= _LEAST_OF_EACH_KIND
+    possible = diags_array(1.0 * (is_possible & (added + omitted >= _LEAST_CASES)))
+    both = [csr_array(possible @ table.T @ table @ possible) for table in joint]
+    first, second = triu(both[0] >= _LEAST_OF_EACH_KIND, 1, "csr").sorted_indices().nonzero()
+
+    lone_marks = csr_array(diags_array(1.0 * added_singly) @ ballots.marks @ possible)
+    only_one = (
+        ballots.sum_where_eligible(lone_marks) - lone_marks.T @ ballots.marks,
+        csr_array(possible @ omissions(omitted_singly).T @ ballots.marks[omitted_singly]),
+    )
+    shared = np.array([cells(table, first, second) for table in both])
+    departures = shared + [cells(x, first, second) + cells(x, second, first) for x in only_one]
     suspect = np.all(shared >= np.maximum(_LEAST_OF_EACH_KIND, _LEAST_SHARE * departures), axis=0)
     suspect &= shared.sum(axis=0) >= _LEAST_CASES
     found = np.column_stack([first, second, shared.sum(axis=0), departures.sum(axis=0)])
     return [Copies(*row) for row in found[suspect].astype(int).tolist()]
 
 
-def _departures(ballots: Ballots, side: Bools, sound: Bools) -> tuple[csr_array, csr_array]:
-    """Count the spans on which both of a pair, and only one, take a side that the others reject.
+def _departures(allies: Array, opponents: Array, sound_opponents: Array) -> tuple[Bools, Bools]:
+    """Return the candidates on which the others reject a side that both of a pair take, or one.
 
     The others are everyone but the pair, and must reject it by more than two to one. One other is
     enough only if that annotator is sound.
     """
-    allies, opponents = ballots.count(side), ballots.count(~side)
-    opposed = side & (opponents + ballots.count(~side & sound) >= 2)
-    jointly = opposed & (opponents > 2 * (allies - 2))
-    singly = ballots.together(opposed & (opponents - 1 > 2 * (allies - 1)), ~side)
-    return ballots.together(jointly, jointly), singly + singly.T
+    is_opposed = opponents + sound_opponents >= 2
+    jointly = is_opposed & (opponents > 2 * (allies - 2))
+    singly = is_opposed & (opponents - 1 > 2 * (allies - 1))
+    return jointly, singly
 
 
 def _soundness(ballots: Ballots) -> Bools:
     """Return who is in the half of the annotators that agrees most with the others."""
-    support = ballots.count(ballots.marks)
-    voters = ballots.count(np.ones_like(ballots.marks))
-    matched = np.where(ballots.marks, 2 * (support - 1), 0)
-    compared = np.where(ballots.marks, voters + support - 2, support)
-    totals = (np.bincount(ballots.annotator, x, ballots.n_annotators) for x in (matched, compared))
-    f1 = np.nan_to_num(share(*totals))
+    n_marks, marks = ballots.n_marks, ballots.marks
+    matched = marks.T @ (2.0 * (n_marks - 1))
+    offered = ballots.sum_where_eligible(csr_array(1.0 * n_marks[:, None])).toarray()[0]
+    f1 = np.nan_to_num(share(matched, offered + marks.T @ (ballots.n_eligible - 2)))
     sound: Bools = f1 >= np.median(f1 if len(f1) else 0)
     return sound

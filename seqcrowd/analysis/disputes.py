@@ -35,7 +35,7 @@ class Dispute(NamedTuple):
 def is_disputed(corpus: Corpus) -> Bools:
     """Return the documents with a span that one voter marked and another, who could, did not."""
     ballots = Ballots.from_corpus(corpus)
-    contested = ballots.spans.owners[ballots.span[~ballots.marks]]
+    contested = ballots.documents[ballots.n_marks < ballots.n_eligible]
     return np.bincount(contested, minlength=len(corpus)) > 0
 
 

@@ -1,10 +1,16 @@
-"""95% intervals for shares of spans, which come in documents."""
+"""95% intervals for figures about spans, which come in documents."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from math import nan
 
 import numpy as np
 
 from seqcrowd.data.arrays import Array, Floats, Ints
 from seqcrowd.metrics.scores import share
 
+MOST_BLOCKS = 2000
+_RESAMPLES = 1000
 _Z = 1.959964
 
 
@@ -28,3 +34,37 @@ def share_intervals(hits: Array, trials: Array, groups: Ints, n_groups: int) -> 
     centre = (p + pull / 2) / (1 + pull)
     radius = np.sqrt(pull * p * (1 - p) + pull**2 / 4) / (1 + pull)
     return np.column_stack([p, np.clip(centre - radius, 0, p), np.clip(centre + radius, p, 1)])
+
+
+def bootstrap_intervals(
+    figures: Callable[..., dict[str, Floats]], *counts: Floats
+) -> dict[str, float]:
+    """Return the percentile bounds of each figure, under its name with ``_low`` and ``_high``.
+
+    Each of `counts` has a row for each document, and `figures` takes arrays of sums of such rows.
+    Documents are resampled with a fixed seed. More than `MOST_BLOCKS` are first dealt into that
+    many blocks, which keeps the variance and bounds the cost. One document gives NaN.
+    """
+    n = len(counts[0])
+    n_blocks = min(n, MOST_BLOCKS)
+    sums = []
+    for part in counts:
+        blocks = np.zeros((n_blocks, *part.shape[1:]))
+        for start in range(0, n, MOST_BLOCKS):
+            blocks[: n - start] += part[start : start + MOST_BLOCKS]
+        sums.append(np.tensordot(_resample(n_blocks), blocks, 1))
+    bounds = {}
+    for name, values in figures(*sums).items():
+        defined = values[~np.isnan(values)]
+        is_known = n > 1 and len(defined) > 0
+        low, high = np.quantile(defined, [0.025, 0.975]).tolist() if is_known else (nan, nan)
+        bounds |= {f"{name}_low": low, f"{name}_high": high}
+    return bounds
+
+
+@lru_cache(maxsize=2)
+def _resample(n: int) -> Floats:
+    """Return how often each of `n` rows is drawn, of shape (n_resamples, n)."""
+    draws = np.random.default_rng(0).integers(max(n, 1), size=(_RESAMPLES, n))
+    draws += n * np.arange(_RESAMPLES)[:, None]
+    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float64)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from seqcrowd.analysis.agreement import Agreement, PairAgreement
+from seqcrowd.analysis.agreement import Agreement
 from seqcrowd.analysis.clusters import Cluster
 from seqcrowd.analysis.confusions import Confusion
 from seqcrowd.analysis.disputes import Dispute
 from seqcrowd.analysis.habits import Habit
+from seqcrowd.analysis.pairs import PairAgreement
 from seqcrowd.analysis.ratings import Rating
 from seqcrowd.errors import InputError
 from seqcrowd.metrics.evaluation import Evaluation

@@ -7,12 +7,14 @@ import numpy as np
 
 from seqcrowd import progress
 from seqcrowd.analysis.agreement import measure_agreement
+from seqcrowd.analysis.ballots import Ballots
 from seqcrowd.analysis.clusters import find_clusters
 from seqcrowd.analysis.comparison import against_answers, against_the_others
 from seqcrowd.analysis.confusions import find_confusions
 from seqcrowd.analysis.copying import find_copies
 from seqcrowd.analysis.disputes import find_disputes, is_disputed
 from seqcrowd.analysis.habits import find_habits
+from seqcrowd.analysis.pairs import measure_pairs
 from seqcrowd.analysis.queue import is_sure
 from seqcrowd.analysis.ratings import count_errors, rate
 from seqcrowd.data.alignment import project
@@ -64,10 +66,11 @@ def make_report(
     corpus = corpus.with_labels(corpus.labels + consensus.labels)
     known = None if known is None else _onto(corpus, known).with_labels(corpus.labels)
     answers = None if gold is None else _onto(corpus, gold)
-    copies = find_copies(corpus)
+    ballots = Ballots.from_corpus(corpus)
+    copies = find_copies(ballots)
     comparison = against_the_others(corpus, model, known, [pair[:2] for pair in copies])
     with progress.task("Measuring agreement and habits"):
-        agreement, pairs = measure_agreement(corpus)
+        agreement, _ = measure_agreement(corpus, ballots)
         report = Report(
             summary=_summarise(corpus, model, consensus, known),
             next_steps=[],
@@ -78,7 +81,7 @@ def make_report(
             clusters=find_clusters(corpus, model, clusters, random_state),
             confusions=find_confusions(comparison),
             agreement=agreement,
-            pairs=pairs,
+            pairs=measure_pairs(corpus),
             disputes=find_disputes(corpus, consensus, answers, disputes),
             gold_ratings=[] if answers is None else rate(against_answers(corpus, answers)),
             evaluation=evaluation,

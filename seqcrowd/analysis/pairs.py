@@ -1,0 +1,137 @@
+"""Agreement of each pair of annotators, on the documents that both read."""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from seqcrowd.analysis.agreement import span_figures
+from seqcrowd.analysis.ballots import sum_by
+from seqcrowd.analysis.intervals import MOST_BLOCKS, bootstrap_intervals
+from seqcrowd.analysis.token_agreement import count_pairwise, pairwise_figures
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints, ranges
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.tuples import KeywordFields
+from seqcrowd.metrics.coverage import is_covered
+from seqcrowd.metrics.matching import covered_share, has_equal
+from seqcrowd.metrics.scores import ratios
+
+# Pairs grow as the square of the crowd. Beyond these limits, only the busiest annotators are paired.
+_MOST_PAIRS = 50_000
+_MOST_PAIRS_OF_VOTES = 250_000
+_MOST_WITH_INTERVALS = 15
+
+
+class _PairAgreement(NamedTuple):
+    first: str
+    second: str
+    label: str | None
+    documents: int
+    spans: int
+    exact_f1: float
+    overlap_f1: float
+
+
+class PairAgreement(KeywordFields, _PairAgreement):
+    """Two annotators on the documents that both read; `label` is None for all labels together.
+
+    `spans` counts those of both, and the span figures are those of `Agreement`. `cohen_kappa`
+    compares the IOB2 tags of tokens. ``_low`` and ``_high`` bound 95% bootstrap intervals, for
+    the 15 pairs that share the most documents. Fields after `overlap_f1` have no position in the
+    tuple.
+    """
+
+    label_agreement: float = nan
+    cohen_kappa: float = nan
+    cohen_kappa_without_o: float = nan
+    exact_f1_low: float = nan
+    exact_f1_high: float = nan
+    overlap_f1_low: float = nan
+    overlap_f1_high: float = nan
+    label_agreement_low: float = nan
+    label_agreement_high: float = nan
+    cohen_kappa_low: float = nan
+    cohen_kappa_high: float = nan
+    cohen_kappa_without_o_low: float = nan
+    cohen_kappa_without_o_high: float = nan
+
+
+def is_paired(corpus: Corpus) -> Bools:
+    """Return the annotators whose pairs are measured: all, or as many of the busiest as fit."""
+    n, votes = len(corpus.annotators), corpus.votes
+    rank = np.argsort(np.argsort(-np.bincount(votes.values, minlength=n), kind="stable"))
+    ranks = np.sort(votes.owners * n + rank[votes.values]) % n
+    n_busier = np.arange(len(ranks)) - votes.offsets[votes.owners]
+    pairs_of_votes = np.cumsum(np.bincount(ranks, n_busier, n))
+    most_pairs = np.minimum(pairs_of_votes, np.cumsum(np.arange(n)))
+    fits: Bools = (pairs_of_votes <= _MOST_PAIRS_OF_VOTES) & (most_pairs <= _MOST_PAIRS)
+    fits[:_MOST_WITH_INTERVALS] = True
+    return fits[rank]
+
+
+def measure_pairs(corpus: Corpus) -> list[PairAgreement]:
+    """Return a row for each pair that has a span to compare: over all labels, then on each."""
+    corpus = corpus.keep_votes(is_paired(corpus)[corpus.votes.values])
+    voters, documents, n = corpus.votes.values, corpus.votes.owners, len(corpus.annotators)
+    votes, beyond = np.arange(corpus.n_votes), corpus.votes.offsets[documents + 1]
+    first, second = np.repeat(votes, beyond - votes - 1), ranges(votes + 1, beyond)
+    pairs, pair, n_shared = np.unique(
+        voters[first].astype(np.int64) * n + voters[second], return_inverse=True, return_counts=True
+    )
+    if not len(pairs):
+        return []
+    names = np.array(corpus.annotators, object)[np.column_stack(np.divmod(pairs, n))]
+
+    # Counts are summed in cells: one for a pair, or many for a pair that is to be resampled.
+    resampled = np.argsort(-n_shared, kind="stable")[:_MOST_WITH_INTERVALS]
+    block = np.where(np.isin(pair, resampled), documents[first] % MOST_BLOCKS, 0)
+    cells, cell = np.unique(pair * MOST_BLOCKS + block, return_inverse=True)
+    offsets = np.searchsorted(cells, np.arange(len(pairs) + 1) * MOST_BLOCKS)
+    sides = _compare_spans(corpus, first, second), _compare_spans(corpus, second, first)
+
+    rows: list[PairAgreement] = []
+    for i, label in enumerate([None, *corpus.labels], -1):
+        spans = np.stack([_count_spans(*side, i, cell, len(cells)) for side in sides], axis=1)
+        part = corpus if label is None else corpus.with_labels([label])
+        tokens = count_pairwise(part, first, second, cell, len(cells))
+        totals = np.add.reduceat(spans, offsets[:-1]), np.add.reduceat(tokens, offsets[:-1])
+        n_spans = totals[0][:, :, 1].sum(axis=1).astype(int)
+        figures = {name: values.tolist() for name, values in _figures(*totals).items()}
+        for k in np.flatnonzero(n_spans).tolist():
+            values = {name: column[k] for name, column in figures.items()}
+            if offsets[k + 1] - offsets[k] > 1:
+                own = slice(offsets[k], offsets[k + 1])
+                values |= bootstrap_intervals(_figures, spans[own], tokens[own])
+            sizes = int(n_shared[k]), int(n_spans[k])
+            rows.append(PairAgreement(*names[k], label, *sizes, **values))
+    return rows
+
+
+def _compare_spans(corpus: Corpus, votes: Ints, others: Ints) -> tuple[Ints, Ints, list[Array]]:
+    """Compare each span of ``votes[k]`` that ``others[k]`` covers with the latter's spans.
+
+    Returns each span's k, its label, and its five counts for `span_figures`.
+    """
+    spans, theirs = corpus.spans.take(votes), corpus.spans.take(others)
+    spans = spans.where(is_covered(corpus, spans, others))
+    unlabelled = (x.holding(x.values * [1, 1, 0]) for x in (spans, theirs))
+    ones = np.ones(len(spans.values))
+    matches = has_equal(spans, theirs), covered_share(spans, theirs) > 0, has_equal(*unlabelled)
+    return spans.owners, spans.values[:, 2], [ones, ones, *matches]
+
+
+def _count_spans(
+    rows: Ints, labels: Ints, counts: list[Array], label: int, cell: Ints, n_cells: int
+) -> Floats:
+    """Sum the counts of one label, or of all if it is -1, within cells."""
+    chosen = np.flatnonzero((labels == label) | (label < 0))
+    return sum_by(cell[rows[chosen]], [column[chosen] for column in counts], n_cells)
+
+
+def _figures(spans: Floats, tokens: Floats) -> dict[str, Floats]:
+    """Return the figures from span counts of shape (n, 2, 5), a row for either annotator."""
+    figures = span_figures(spans.sum(axis=1)) | pairwise_figures(tokens)
+    # The two may overlap unequal shares of each other's spans, so F1 is their harmonic mean.
+    for name, matches in (("exact_f1", 2), ("overlap_f1", 3)):
+        figures[name] = ratios(spans[:, :, [matches, 1]].reshape(-1, 4))[:, 2]
+    return figures
