@@ -1,17 +1,20 @@
 """Split a consensus into what can be accepted and what an expert should see, worst first."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, overload
 
 import numpy as np
 
+from seqcrowd.analysis.dispute_queue import Disputes, find_disputes
 from seqcrowd.analysis.disputes import is_disputed
-from seqcrowd.data.arrays import Bools, Floats
+from seqcrowd.analysis.provenance import votes_behind
+from seqcrowd.data.arrays import Bools, Floats, Ints
 from seqcrowd.data.consensus import Consensus, ConsensusDocument
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError, check_choice
 
 DEFAULT_ACCEPT = 0.9
 ORDERS = ("gain", "confidence")
+UNITS = ("document", "dispute")
 _TRACK_RECORD = 10  # votes
 _UNANIMITY = 2  # votes
 _ROUNDING = 1e-7
@@ -38,6 +41,28 @@ class Review(NamedTuple):
     waiting: int
 
 
+class DisputeReview(NamedTuple):
+    """A consensus, split for review by dispute.
+
+    Attributes
+    ----------
+    accepted : Consensus
+        The documents without a dispute, in the input's order.
+    queued : Disputes
+        Worst first.
+    scores : array of shape (n_queued,)
+        What the queue is ordered by, descending.
+    waiting : int
+        How many disputes lie beyond the limit set for the queue.
+    """
+
+    accepted: Consensus
+    queued: Disputes
+    scores: Floats
+    waiting: int
+
+
+@overload
 def review(
     consensus: Consensus,
     corpus: Corpus | None = None,
@@ -46,45 +71,119 @@ def review(
     order: str = "gain",
     limit: int | None = None,
     token_share: float = 1.0,
-) -> Review:
-    """Accept the documents that are sure enough, and queue the others for an expert.
+    by: Literal["document"] = "document",
+) -> Review: ...
+@overload
+def review(
+    consensus: Consensus,
+    corpus: Corpus | None = None,
+    *,
+    accept: float | None = None,
+    order: str = "gain",
+    limit: int | None = None,
+    token_share: float = 1.0,
+    by: Literal["dispute"],
+) -> DisputeReview: ...
+def review(
+    consensus: Consensus,
+    corpus: Corpus | None = None,
+    *,
+    accept: float | None = None,
+    order: str = "gain",
+    limit: int | None = None,
+    token_share: float = 1.0,
+    by: str = "document",
+) -> Review | DisputeReview:
+    """Accept the documents that are sure enough, and queue the rest for an expert.
 
     Parameters
     ----------
     consensus : Consensus
     corpus : Corpus, optional
-        The votes behind the consensus. With it, a document that nobody read is not accepted on
-        the model's word alone.
+        The votes behind the consensus, in any order. With it, a document that nobody read is not
+        accepted on the model's word alone.
     accept : float, optional
         The least confidence of an accepted document. The default is 0.9. Given `corpus`, it also
-        accepts what two or more voters all agree on, and queues a dispute among newcomers, whose
-        reliability the model can only have assumed.
+        accepts what two or more voters all agree on, and queues a disagreement among newcomers,
+        whose reliability the model can only have assumed. By dispute, it is the least confidence
+        at which the consensus's reading is accepted; by default every dispute is queued.
     order : {"gain", "confidence"}
-        Most expected mistakes for each token to read first, or least confidence first.
+        Most expected errors removed first (by document, for each token to read), or least
+        confidence first.
     limit : int, optional
-        The most documents to queue.
+        The most documents or disputes to queue.
     token_share : float
         The most tokens to queue, as a share of all in the consensus.
+    by : {"document", "dispute"}
+        Whether the queue holds whole documents or single disputes.
+
+    Examples
+    --------
+    >>> corpus = seqcrowd.read("votes.jsonl")
+    >>> split = seqcrowd.review(seqcrowd.aggregate(corpus), corpus, by="dispute", limit=100)
+    >>> seqcrowd.write(split.queued, "disputes.jsonl")
     """
     check_choice("order", order, ORDERS)
+    check_choice("unit of review", by, UNITS)
     for name, value in (("accept", accept), ("token_share", token_share)):
         if value is not None and not 0 <= value <= 1:
             raise InputError(f"{name} is {value!r}", "Give a number from 0 to 1")
     if limit is not None and limit < 0:
-        raise InputError(f"limit is {limit!r}", "Give a number of documents")
-    if corpus is not None and len(corpus) != len(consensus):
-        raise InputError("The consensus is not of this corpus", "Give the votes it was made from")
+        raise InputError(f"limit is {limit!r}", f"Give a number of {by}s")
+    votes = None if corpus is None else votes_behind(consensus, corpus)
+    most_tokens = token_share * consensus.documents.n_tokens if token_share < 1 else np.inf
+    split = _by_dispute if by == "dispute" else _by_document
+    return split(consensus, votes, accept, order, limit, most_tokens)
 
+
+def _by_document(
+    consensus: Consensus,
+    votes: Corpus | None,
+    accept: float | None,
+    order: str,
+    limit: int | None,
+    most_tokens: float,
+) -> Review:
     lengths = consensus.documents.lengths
-    sure = is_sure(consensus, corpus, accept)
+    sure = is_sure(consensus, votes, accept)
     scores = 1 - consensus.confidence
     if order == "gain":
         scores = expected_mistakes(consensus) / np.maximum(lengths, 1)
     unsure = np.flatnonzero(~sure)
-    rows = unsure[np.argsort(-scores[unsure], kind="stable")][:limit]
-    rows = rows[np.cumsum(lengths[rows]) <= token_share * lengths.sum()]
+    rows = _head(unsure, scores, lengths, limit, most_tokens)
     accepted = consensus.take(np.flatnonzero(sure))
     return Review(accepted, consensus.take(rows), scores[rows], len(unsure) - len(rows))
+
+
+def _by_dispute(
+    consensus: Consensus,
+    votes: Corpus | None,
+    accept: float | None,
+    order: str,
+    limit: int | None,
+    most_tokens: float,
+) -> DisputeReview:
+    disputes = find_disputes(consensus, votes)
+    unsure, scores = np.arange(len(disputes)), disputes.scores
+    if accept is not None or order == "confidence":
+        confidence = np.array([dispute.consensus.confidence for dispute in disputes])
+        if accept is not None:
+            unsure = np.flatnonzero(confidence < accept - _ROUNDING)
+        if order == "confidence":
+            scores = 1 - confidence
+    positions = _head(unsure, scores, disputes.lengths, limit, most_tokens)
+    is_accepted = np.bincount(disputes.documents[unsure], minlength=len(consensus)) == 0
+    if votes is not None:
+        is_accepted &= (votes.votes.lengths > 0) | (consensus.confidence >= 1 - _ROUNDING)
+    accepted = consensus.take(np.flatnonzero(is_accepted))
+    waiting = len(unsure) - len(positions)
+    return DisputeReview(accepted, disputes.take(positions), scores[positions], waiting)
+
+
+def _head(rows: Ints, scores: Floats, lengths: Ints, limit: int | None, most_tokens: float) -> Ints:
+    """Return those of `rows` with the highest scores, as many as the limits allow."""
+    rows = rows[np.argsort(-scores[rows], kind="stable")][:limit]
+    return rows[np.cumsum(lengths[rows]) <= most_tokens]
 
 
 def is_sure(consensus: Consensus, corpus: Corpus | None, accept: float | None = None) -> Bools:

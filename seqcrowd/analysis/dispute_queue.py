@@ -1,0 +1,115 @@
+"""The queue of disputes, ordered by the errors that an answer is expected to remove."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from seqcrowd.analysis.provenance import votes_behind
+from seqcrowd.analysis.span_disputes import SpanDisputes, find_span_disputes
+from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.data.consensus import Consensus
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.dispute import Dispute
+
+# The share of a dispute's errors that go when the same phrase is settled elsewhere.
+PHRASE_TRANSFER = 0.25
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Disputes:
+    """A queue of disputes, packed. Iterate over it for one `Dispute` at a time.
+
+    Attributes
+    ----------
+    documents : array of shape (n_disputes,)
+        The row of each dispute's document in the consensus.
+    lengths : array of shape (n_disputes,)
+        How many tokens an answer settles.
+    errors : array of shape (n_disputes,)
+        How many errors the consensus is expected to have there.
+    scores : array of shape (n_disputes,)
+        How many errors an answer is expected to remove, there and at the same phrase elsewhere.
+    phrases : array of shape (n_disputes,)
+        A number that is equal for disputes about spans on the same words, whatever their case.
+
+    Examples
+    --------
+    >>> corpus = seqcrowd.read("votes.jsonl")
+    >>> disputes = seqcrowd.review(seqcrowd.aggregate(corpus), corpus, by="dispute").queued
+    >>> [disputes[0].describe(reading) for reading in disputes[0].readings]
+    ['"Tarnby" as LOC', '"Tarnby" as ORG', 'no span on "Tarnby"']
+    """
+
+    documents: Ints
+    lengths: Ints
+    errors: Floats
+    scores: Floats
+    phrases: Ints
+    # What the disputes are unpacked from, and the index of each in `spans` followed by `details`.
+    spans: SpanDisputes
+    details: list[Dispute]
+    sources: Ints
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __repr__(self) -> str:
+        return f"<Disputes: {len(self):,}, with {self.errors.sum():,.0f} expected errors>"
+
+    def __getitem__(self, position: int) -> Dispute:
+        source, n = int(self.sources[position]), len(self.spans)
+        dispute = self.spans[source] if source < n else self.details[source - n]
+        return replace(dispute, score=float(self.scores[position]))
+
+    def __iter__(self) -> Iterator[Dispute]:
+        return (self[position] for position in range(len(self)))
+
+    def take(self, positions: Ints) -> Self:
+        """Return the given disputes, in the given order."""
+        arrays = {name: x[positions] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(self, **arrays)
+
+
+def find_disputes(consensus: Consensus, corpus: Corpus | None = None) -> Disputes:
+    """Return all disputes of a consensus, highest score first.
+
+    Without the `corpus`, annotators who marked nothing on a document are not known.
+    """
+    votes = votes_behind(consensus, corpus)
+    spans = find_span_disputes(consensus, votes)
+    phrases = _number_phrases(spans)
+    disputes = Disputes(
+        documents=spans.documents,
+        lengths=np.diff(spans.bounds)[:, 0],
+        errors=spans.errors,
+        scores=_scores(spans.errors, phrases),
+        phrases=phrases,
+        spans=spans,
+        details=[],
+        sources=np.arange(len(spans)),
+    )
+    return disputes.take(np.lexsort((disputes.lengths, -disputes.scores)))
+
+
+def _number_phrases(disputes: SpanDisputes) -> Ints:
+    documents, numbers = disputes.votes.documents, dict[str, int]()
+    stretches = documents.characters(disputes.documents, disputes.bounds).tolist()
+    phrases = (
+        " ".join(documents.texts[row][start:end].casefold().split())
+        for row, (start, end) in zip(disputes.documents.tolist(), stretches, strict=True)
+    )
+    return np.array([numbers.setdefault(phrase, len(numbers)) for phrase in phrases], np.int64)
+
+
+def _scores(errors: Floats, phrases: Ints) -> Floats:
+    """Return the errors that each answer removes, if a phrase's worst place is answered first.
+
+    That answer also removes a share of the errors at the phrase's other places.
+    """
+    order = np.lexsort((-errors, phrases))
+    worst = order[np.diff(phrases[order], prepend=-1) != 0]
+    scores = (1 - PHRASE_TRANSFER) * errors
+    scores[worst] += PHRASE_TRANSFER * np.bincount(phrases, errors)[phrases[worst]]
+    return scores

@@ -1,0 +1,119 @@
+"""A dispute, unpacked: one question for an expert, with the answers that were given to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from seqcrowd.data.details import Attribute, Relation, Value
+from seqcrowd.data.documents import DocumentId
+from seqcrowd.data.spans import Span
+
+Kind = Literal["spans", "relation", "attribute", "class"]
+
+# How a known answer states that two spans have no relation.
+NO_RELATION = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One answer to a dispute. Offsets are code points.
+
+    Attributes
+    ----------
+    spans : list of Span
+        Empty for "nothing here". In a dispute on a relation or an attribute, the spans it is on.
+    annotators : list of str
+        Those who gave exactly this answer. None did, if the model proposes it.
+    confidence : float
+        The probability that it is right.
+    is_consensus : bool
+    relations, attributes, classes
+        What it says in a dispute on one of these. The label "" and the value [] mean none.
+    """
+
+    spans: list[Span]
+    annotators: list[str] = field(default_factory=list)
+    confidence: float = 0.0
+    is_consensus: bool = False
+    relations: list[Relation] = field(default_factory=list)
+    attributes: list[Attribute] = field(default_factory=list)
+    classes: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def value(self) -> Value | None:
+        """The label of its relation, or the value of its attribute or class; None for spans."""
+        values = [x.label for x in self.relations] + [x.value for x in self.attributes]
+        return next(iter([*values, *self.classes.values()]), None)
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """A place where the votes differ, or where the model suspects a miss. Offsets are code points.
+
+    Attributes
+    ----------
+    id : str, int or None
+        The document's id.
+    text : str
+        The document's text.
+    covers : list of (start, end)
+        The stretches that an answer settles: one, but two for a relation and none for a class.
+    readings : list of Reading
+        Likeliest first.
+    score : float
+        How many errors an answer is expected to remove across the corpus.
+    kind : {"spans", "relation", "attribute", "class"}
+    name : str or None
+        The name of the attribute or class.
+    nested : list of Span
+        Spans of the consensus that lie within `covers` and are not in question here. An answer
+        that covers those stretches must repeat them.
+    meta : mapping
+        The document's metadata.
+    offsets : sequence of (start, end)
+        The document's tokens.
+    """
+
+    id: DocumentId | None
+    text: str = field(repr=False)
+    covers: list[tuple[int, int]]
+    readings: list[Reading]
+    score: float = 0.0
+    kind: Kind = "spans"
+    name: str | None = None
+    nested: list[Span] = field(default_factory=list)
+    meta: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    offsets: Sequence[Sequence[int]] = field(default=(), repr=False)
+
+    @property
+    def start(self) -> int:
+        """Where the disputed stretch starts. A class is about the whole text."""
+        return min((start for start, _ in self.covers), default=0)
+
+    @property
+    def end(self) -> int:
+        """Where the disputed stretch ends."""
+        return max((end for _, end in self.covers), default=len(self.text))
+
+    @property
+    def consensus(self) -> Reading:
+        """The reading that the consensus has."""
+        return next(reading for reading in self.readings if reading.is_consensus)
+
+    def describe(self, reading: Reading) -> str:
+        """Say a reading in words, such as ``"Tarnby" as LOC``."""
+        if self.kind == "spans":
+            spans = (f"{self._quote(span)} as {span.label}" for span in reading.spans)
+            return " and ".join(spans) or f"no span on {self._quote((self.start, self.end))}"
+        if self.kind == "relation":
+            head, tail, label = reading.relations[0]
+            if label == NO_RELATION:
+                return f"no relation between {self._quote(head)} and {self._quote(tail)}"
+            return f"{self._quote(head)} {label} {self._quote(tail)}"
+        values = reading.value if isinstance(reading.value, list) else [reading.value]
+        subject = f" of {self._quote(reading.spans[0])}" if reading.spans else ""
+        return f"{self.name}{subject}: {', '.join(map(str, values)) or 'none'}"
+
+    def _quote(self, stretch: tuple[Any, ...]) -> str:
+        words = " ".join(self.text[stretch[0] : stretch[1]].split())
+        return f'"{words}"' if len(words) <= 60 else f'"{words[:28]} … {words[-28:]}"'
