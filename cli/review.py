@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,7 +14,11 @@ from seqcrowd.cli.terminal import count, say
 from seqcrowd.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from seqcrowd.analysis.queue import Review
+    from collections.abc import Iterator
+
+    from seqcrowd.analysis.queue import DisputeReview, Review
+    from seqcrowd.corpora.writing import Task
+    from seqcrowd.data.corpus import Corpus
 
 
 @with_option_groups
@@ -22,6 +26,9 @@ def command(
     inputs: Inputs,
     fitting: Fitting,
     queue: TaskOutput,
+    by: Annotated[
+        str, typer.Option(metavar="UNIT", help="document, or dispute: queue single disputes.")
+    ] = "document",
     accept: Annotated[
         float | None,
         typer.Option(
@@ -38,19 +45,22 @@ def command(
         str,
         typer.Option(
             metavar="NAME",
-            help="gain: most expected mistakes a token first. confidence: least confident first.",
+            help="gain: most expected errors removed first. confidence: least confident first.",
         ),
     ] = "gain",
-    limit: Annotated[int | None, typer.Option(min=0, help="The most documents to queue.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=0, help="The most documents or disputes to queue.")
+    ] = None,
     token_share: Annotated[
         float, typer.Option(min=0, max=1, help="The most to queue, as a share of all tokens.")
     ] = 1.0,
 ) -> None:
     """Accept the documents that are sure, and write the rest, worst first, for an expert."""
-    from seqcrowd.analysis.queue import DEFAULT_ACCEPT, ORDERS, doubt, review
-    from seqcrowd.corpora.writing import consensus_tasks
+    from seqcrowd.analysis.queue import DEFAULT_ACCEPT, ORDERS, UNITS, review
+    from seqcrowd.corpora.writers.disputes import dispute_task, write_dispute_lines
 
     check_choice("order", order, ORDERS)
+    check_choice("unit of review", by, UNITS)
     read = [*inputs.paths, inputs.texts, *fitting.paths]
     queue.check(read)
     kept = None if accepted is None else Output(output=accepted)
@@ -61,30 +71,57 @@ def command(
     fitting.build()
     corpus = inputs.read()
     _, consensus = fitting.consensus(corpus, inputs)
-    split = review(
-        consensus, corpus, accept=accept, order=order, limit=limit, token_share=token_share
-    )
 
-    tasks = zip(consensus_tasks(split.queued), split.scores.tolist(), split.queued, strict=True)
-    queue.write(
-        replace(task, fields={"score": round(score, 6), "reason": doubt(document)})
-        for task, score, document in tasks
-    )
+    limits: dict[str, Any] = {"limit": limit, "token_share": token_share}
+    split: Review | DisputeReview
+    if by == "dispute":
+        split = review(consensus, corpus, accept=accept, order=order, by="dispute", **limits)
+        if queue.format == "jsonl":
+            write_dispute_lines(split.queued, queue.output)
+        else:
+            queue.write(map(dispute_task, split.queued))
+        rule = "without a dispute"
+        size = (
+            f"in {count(len(set(split.queued.documents.tolist())), 'document')}, holding about "
+            f"{count(round(split.queued.errors.sum()), 'error')}"
+        )
+    else:
+        split = review(consensus, corpus, accept=accept, order=order, **limits)
+        queue.write(_document_tasks(split, corpus))
+        rule = f"with a confidence of {DEFAULT_ACCEPT if accept is None else accept:g} or more"
+        if accept is None:
+            rule += " or unanimous votes"
+        share = split.queued.documents.n_tokens / max(consensus.documents.n_tokens, 1)
+        size = f"{share:.0%} of tokens"
     if kept is not None:
         kept.write(split.accepted)
-    rule = f"a confidence of {DEFAULT_ACCEPT if accept is None else accept:g} or more"
-    rule += " or unanimous votes" if accept is None else ""
-    _summarise(split, rule, queue, kept, consensus.documents.n_tokens)
 
-
-def _summarise(
-    split: "Review", rule: str, queue: TaskOutput, kept: Output | None, n_tokens: int
-) -> None:
     place = f"wrote them to {kept.place}" if kept else "--accepted FILE would write them"
-    say(f"Accepted {count(len(split.accepted), 'document')} with {rule}; {place}.")
-    share = split.queued.documents.n_tokens / max(n_tokens, 1)
-    say(f"Queued {count(len(split.queued), 'document')} ({share:.0%} of tokens) in {queue.place}.")
+    say(f"Accepted {count(len(split.accepted), 'document')} {rule}; {place}.")
+    say(f"Queued {count(len(split.queued), by)} ({size}) in {queue.place}.")
     if split.waiting:
-        say(f"Neither accepted nor queued, for the limit: {count(split.waiting, 'document')}.")
+        say(f"Neither accepted nor queued, for the limit: {count(split.waiting, by)}.")
     if len(split.queued):
-        say("Give the expert's export to --known, here or in seqcrowd aggregate.")
+        say("Give the expert's answers to --known, here or in seqcrowd aggregate.")
+        if by == "document":
+            say("To ask about single disputes, add --by dispute, or run seqcrowd adjudicate.")
+
+
+def _document_tasks(split: "Review", corpus: "Corpus") -> "Iterator[Task]":
+    """Yield a task for each queued document, with everyone's reading and the disputed stretches."""
+    from seqcrowd.analysis.provenance import votes_behind
+    from seqcrowd.analysis.queue import doubt
+    from seqcrowd.analysis.span_disputes import find_span_disputes
+    from seqcrowd.corpora.writing import review_tasks
+    from seqcrowd.data.arrays import Ragged
+
+    votes = votes_behind(split.queued, corpus)
+    disputes = find_span_disputes(split.queued, votes)
+    stretches = votes.documents.characters(disputes.documents, disputes.bounds)
+    doubts = Ragged.from_owners(stretches, disputes.documents, len(votes)).tolist()
+    tasks = review_tasks(split.queued, votes)
+    for task, document, score, places in zip(
+        tasks, split.queued, split.scores, doubts, strict=True
+    ):
+        fields = {"score": round(float(score), 6), "reason": doubt(document)}
+        yield replace(task, fields=fields, doubts=[(start, end) for start, end in places])

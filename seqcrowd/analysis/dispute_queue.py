@@ -1,8 +1,7 @@
 """The queue of disputes, ordered by the errors that an answer is expected to remove."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, overload
 
 import numpy as np
 
@@ -11,14 +10,14 @@ from seqcrowd.analysis.span_disputes import SpanDisputes, find_span_disputes
 from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.dispute import Dispute
+from seqcrowd.data.dispute import Dispute, DisputeSequence
 
 # The share of a dispute's errors that go when the same phrase is settled elsewhere.
 PHRASE_TRANSFER = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Disputes:
+class Disputes(DisputeSequence):
     """A queue of disputes, packed. Iterate over it for one `Dispute` at a time.
 
     Attributes
@@ -58,13 +57,16 @@ class Disputes:
     def __repr__(self) -> str:
         return f"<Disputes: {len(self):,}, with {self.errors.sum():,.0f} expected errors>"
 
-    def __getitem__(self, position: int) -> Dispute:
+    @overload
+    def __getitem__(self, position: int) -> Dispute: ...
+    @overload
+    def __getitem__(self, position: slice) -> Self: ...
+    def __getitem__(self, position: int | slice) -> Dispute | Self:
+        if isinstance(position, slice):
+            return self.take(np.arange(len(self))[position])
         source, n = int(self.sources[position]), len(self.spans)
         dispute = self.spans[source] if source < n else self.details[source - n]
         return replace(dispute, score=float(self.scores[position]))
-
-    def __iter__(self) -> Iterator[Dispute]:
-        return (self[position] for position in range(len(self)))
 
     def take(self, positions: Ints) -> Self:
         """Return the given disputes, in the given order."""

@@ -47,7 +47,9 @@ def _recorded_votes(consensus: Consensus) -> Corpus:
     rows = zip(table.spans.owners.tolist(), table.spans.values.tolist(), strict=True)
     for (document, (start, end, label)), voters in zip(rows, table.voters.tolist(), strict=True):
         for voter in voters:
-            spans[document, consensus.annotators[voter]].append((start, end, consensus.labels[label]))
+            spans[document, consensus.annotators[voter]].append(
+                (start, end, consensus.labels[label])
+            )
     votes = (Vote(*key, marked) for key, marked in spans.items())
     return Corpus.from_votes(consensus.documents, votes, labels=consensus.labels)
 

@@ -67,7 +67,9 @@ class SpanDisputes:
 
         def in_text(rows: Ints) -> list[Span]:
             spans = self.candidates.spans.values[rows].tolist()
-            return [Span(offsets[a][0], offsets[b - 1][1], self.votes.labels[x]) for a, b, x in spans]
+            return [
+                Span(offsets[a][0], offsets[b - 1][1], self.votes.labels[x]) for a, b, x in spans
+            ]
 
         answers = self._answers(dispute)
         held = [np.array(spans, np.int64) for spans in answers]

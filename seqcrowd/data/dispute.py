@@ -117,3 +117,7 @@ class Dispute:
     def _quote(self, stretch: tuple[Any, ...]) -> str:
         words = " ".join(self.text[stretch[0] : stretch[1]].split())
         return f'"{words}"' if len(words) <= 60 else f'"{words[:28]} … {words[-28:]}"'
+
+
+class DisputeSequence(Sequence[Dispute]):
+    """The base of a queue of disputes, by which the writers know one."""
