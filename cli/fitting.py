@@ -8,7 +8,7 @@ import typer
 
 from seqcrowd.cli.inputs import Inputs
 from seqcrowd.cli.terminal import say
-from seqcrowd.errors import InputError
+from seqcrowd.errors import InputError, option
 
 if TYPE_CHECKING:
     from seqcrowd.data.consensus import Consensus
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from seqcrowd.execution.placement import AnyCorpus
     from seqcrowd.sequence.base import SpanModel
 
-_METHODS = "auto, mv, ds, ibcc, mace, hmm-crowd, bsc-acc, bsc-spam, bsc-cv, bsc-cm or bsc-seq"
+_METHODS = (
+    "auto, span-vote, mv, ds, ibcc, mace, hmm-crowd, bsc-acc, bsc-spam, bsc-cv, bsc-cm or bsc-seq"
+)
 _NOT_SETTINGS = ("method", "known", "tune_on", "model", "prior", "layers", "threads")
 
 
@@ -45,6 +47,22 @@ class Fitting:
     ] = None
     encoder: Annotated[
         str | None, _option("A Hugging Face encoder for auto: a hub name or a folder.", "NAME")
+    ] = None
+    abstains: Annotated[
+        list[str] | None,
+        _option(
+            "This source's silence is no evidence against a span. Repeatable; or all, or none. "
+            "Default: inferred.",
+            "NAME",
+        ),
+    ] = None
+    only_marked: Annotated[
+        bool | None,
+        _option("Only spans that somebody marked, and every unanimous one.", None, "--only-marked"),
+    ] = None
+    flat: Annotated[bool | None, _option("No nested spans in the result.", None, "--flat")] = None
+    min_share: Annotated[
+        float | None, _option("span-vote: the least share of voters. Default: 0.5.", "S")
     ] = None
     layers: Annotated[
         list[str] | None,
@@ -100,11 +118,11 @@ class Fitting:
         """Return the saved model or an unfitted one; a cheap way to check these options."""
         from seqcrowd.sequence.methods import load_model, make_model
 
-        given = {f.name: x for f in fields(self) if (x := getattr(self, f.name)) is not None}
+        given = {f.name: x for f in fields(self) if (x := getattr(self, f.name)) not in (None, [])}
         if self.model is not None:
             if unused := sorted(given.keys() - {"model", "known", "threads"}):
                 raise InputError(
-                    f"--model applies a model as it was saved, so {unused[0]} would have no effect",
+                    f"--model applies a saved model as it is, so {option(unused[0])} has no effect",
                     "Leave that out, or fit again with --prior in place of --model",
                 )
             return load_model(self.model).set_params(n_jobs=self.threads)

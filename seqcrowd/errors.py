@@ -8,7 +8,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 # The flags that are not simply their keyword with hyphens.
-_FLAGS = {"aliases": "alias", "label_map": "map-label", "n_jobs": "threads", "scopes": "scope"}
+_FLAGS = {
+    "use_text": "text",
+    "use_transitions": "transitions",
+    "aliases": "alias",
+    "label_map": "map-label",
+    "n_jobs": "threads",
+    "scopes": "scope",
+}
 _naming_flags = ContextVar("naming_flags", default=False)
 
 
@@ -77,7 +84,7 @@ def option(keyword: str, value: object = None) -> str:
     a flag that takes none, and a dict of one item is ``KEY=VALUE``.
     """
     if not _naming_flags.get():
-        return f"{keyword}=" + ("..." if value is None else repr(value))
+        return f"`{keyword}=`" if value is None else f"{keyword}={value!r}"
     flag = "--" + _FLAGS.get(keyword, keyword.replace("_", "-"))
     if value is None or value is True:
         return flag

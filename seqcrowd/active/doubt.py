@@ -16,7 +16,7 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import flatten
 from seqcrowd.data.tags import OUTSIDE, is_inside, label_of
-from seqcrowd.sequence.marks import marks_of, uncovered
+from seqcrowd.sequence.token_labels import token_labels, uncovered
 
 _MAX_PAIRS = 256
 _CROWD_PRIOR = 5.0
@@ -46,14 +46,14 @@ class Doubt:
             self._kept = np.hstack([np.minimum(likeness, 1), self._kept])
         self._removed = 1 - self._kept[: self._n_roster]
         for document, name in situation.out:
-            self.expect(document, names.index(name))
+            self.e_step(document, names.index(name))
 
     def gains(self, documents: int | Ints) -> Floats:
         """Return the doubt per token that each annotator's vote would remove."""
         gains: Floats = self._left[documents] @ self._removed.T
         return gains
 
-    def expect(self, document: int, annotator: int) -> None:
+    def e_step(self, document: int, annotator: int) -> None:
         """Count on a vote."""
         self._left[document] *= self._kept[annotator]
 
@@ -84,7 +84,7 @@ def confusions(corpus: Corpus, consensus: Consensus, names: Sequence[str]) -> Fl
     truth, n_tags = consensus.probabilities, corpus.n_tags
     # The last row stays empty, for the names that have not voted.
     counts = np.zeros((len(corpus.annotators) + 1, n_tags, n_tags))
-    marks, (open_token, open_by) = marks_of(corpus), uncovered(corpus)
+    marks, (open_token, open_by) = token_labels(corpus), uncovered(corpus)
     np.add.at(counts.transpose(0, 2, 1), (marks.annotator, marks.given), truth[marks.token])
 
     # All else that an annotator read, they called O.

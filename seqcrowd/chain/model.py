@@ -1,4 +1,4 @@
-"""A linear chain of tags whose evidence is a sum of rows of tables."""
+"""Inference on a linear chain of tags: expected counts, and the likeliest tags."""
 
 import copy
 from dataclasses import dataclass
@@ -7,54 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from seqcrowd.chain import kernels
+from seqcrowd.chain.inputs import Evidence, Weights
 from seqcrowd.data.arrays import Floats, Ints, Ragged
 from seqcrowd.data.tags import decode_spans
 from seqcrowd.execution.lanes import LANES
-
-
-class Features(NamedTuple):
-    """Which evidence bears on each token of some sequences.
-
-    A token's log evidence for each tag is the sum of its sequence's rows and its own rows of
-    ``Weights.rows``, its word's row of ``Weights.words``, and its row of `scores`. Evidence that
-    holds along nearly all of a sequence is thus stated once, and corrected where it does not.
-
-    Attributes
-    ----------
-    offsets : int64 array of shape (n_sequences + 1,)
-        Where each sequence's tokens begin.
-    words : int32 array of shape (n_tokens,)
-    sequence_rows, sequence_offsets, token_rows, token_offsets : int32 and int64 arrays
-        The rows of each sequence and of each token, packed.
-    scores : float32 array of shape (n_tokens or 0, n_tags)
-    fixed : int32 array of shape (n_tokens or 0,)
-        A token's tag where it is known, else -1.
-    """
-
-    offsets: Ints
-    words: Ints
-    sequence_rows: Ints
-    sequence_offsets: Ints
-    token_rows: Ints
-    token_offsets: Ints
-    scores: Floats
-    fixed: Ints
-
-    def with_scores(self, scores: Floats) -> Self:
-        """Return the same features with other dense evidence."""
-        return self._replace(scores=np.ascontiguousarray(scores, np.float32))
-
-
-class Weights(NamedTuple):
-    """Log potentials, with a column for each tag.
-
-    `transitions` has a row for each previous tag, and a sequence starts as though tag 0 came
-    before it. With a single row, tokens are independent.
-    """
-
-    rows: Floats
-    words: Floats
-    transitions: Floats
 
 
 @dataclass(eq=False)
@@ -85,7 +41,7 @@ class Decoding(NamedTuple):
     """The likeliest tags of some sequences, and how likely they and others are.
 
     `candidates` are rows of (start, end, label), with repeats: the spans that were asked about,
-    and all others of some probability.
+    and all others with a probability of at least 2%.
     """
 
     tags: Ints
@@ -97,31 +53,34 @@ class Decoding(NamedTuple):
     candidate_probability: Floats
 
 
-def expect(features: Features, weights: Weights) -> Statistics:
+def e_step(evidence: Evidence, weights: Weights) -> Statistics:
     """Run forward-backward over the sequences that have rows or known tags."""
     counts = [np.zeros((len(table) + LANES, table.shape[1]), np.int64) for table in weights]
-    log_normalisers = kernels.expect(features, *_tables(weights), *counts)
+    log_normalisers = kernels.e_step(evidence, *_tables(weights), *counts)
     rows, words, transitions = (table[:-LANES] for table in counts)
     return Statistics(rows, words, transitions, sum(log_normalisers.tolist()))
 
 
 def decode(
-    features: Features, weights: Weights, asked: Ragged | None = None, sharpness: Floats | float = 1
+    evidence: Evidence,
+    weights: Weights,
+    asked: Ragged | None = None,
+    inverse_temperature: Floats | float = 1,
 ) -> Decoding:
     """Find each sequence's likeliest IOB2 tags, with the probabilities of tags and spans.
 
-    `weights.transitions` must exclude illegal moves. A sequence's potentials are all raised to
-    the power of its `sharpness`, which changes the probabilities but not the likeliest tags.
+    `weights.transitions` must exclude illegal ones. A sequence's potentials are all raised to the
+    power of its `inverse_temperature`, which changes the probabilities but not the likeliest tags.
     """
-    n_sequences = len(features.offsets) - 1
+    n_sequences = len(evidence.offsets) - 1
     asked = Ragged.empty(n_sequences, 3) if asked is None else asked
-    powers = np.full(n_sequences, sharpness, float)
+    inverse_temperatures = np.full(n_sequences, inverse_temperature, float)
     tags, marginals, sequence_probability, span_probability, found, offsets = kernels.decode(
-        features, *_tables(weights), powers, asked.values, asked.offsets
+        evidence, *_tables(weights), inverse_temperatures, asked.values, asked.offsets
     )
     return Decoding(
         tags=tags,
-        spans=decode_spans(tags, features.offsets),
+        spans=decode_spans(tags, evidence.offsets),
         span_probability=span_probability,
         sequence_probability=sequence_probability,
         marginals=marginals,
@@ -132,4 +91,4 @@ def decode(
 
 def _tables(weights: Weights) -> tuple[Floats, Floats, Floats]:
     rows, words = (np.ascontiguousarray(table, float) for table in weights[:2])
-    return rows, words, kernels.exponentiate_moves(weights.transitions)
+    return rows, words, kernels.transition_potentials(weights.transitions)

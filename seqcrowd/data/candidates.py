@@ -1,7 +1,7 @@
 """The table of candidate spans: all that anybody marked, and all that a model proposes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -51,6 +51,17 @@ class Candidates:
             np.concatenate([part.probability for part in parts]),
         )
 
+    @classmethod
+    def union(cls, tables: Sequence[Self]) -> Self:
+        """Join tables of the same documents. A span that is in several takes its first row."""
+        joined = cls.concatenate(tables)
+        keys = np.concatenate(_sort_keys(*(table.spans for table in tables)))
+        _, first = np.unique(keys, return_index=True)
+        documents = np.concatenate([table.spans.owners for table in tables])[first]
+        offsets = offsets_of(np.bincount(documents, minlength=len(tables[0].spans)))
+        spans = Ragged(joined.spans.values[first], offsets)
+        return cls(spans, joined.voters.take(first), joined.probability[first])
+
     def __len__(self) -> int:
         return len(self.probability)
 
@@ -79,17 +90,7 @@ class Candidates:
 
         Of a span that is listed twice, the first probability counts.
         """
-        keys = np.concatenate(_sort_keys(spans, self.spans))
-        _, first = np.unique(keys, return_index=True)
-        documents = np.concatenate([spans.owners, self.spans.owners])[first]
-        values = np.concatenate([spans.values, self.spans.values])[first]
-        merged = Ragged(values, offsets_of(np.bincount(documents, minlength=len(spans))))
-        return replace(
-            self,
-            spans=merged,
-            voters=self.voters_of(merged),
-            probability=np.concatenate([probability, self.probability])[first],
-        )
+        return self.union([type(self)(spans, self.voters_of(spans), probability), self])
 
 
 def overlapping_pairs(spans: Ragged) -> tuple[Ints, Ints]:

@@ -9,7 +9,7 @@ import numpy as np
 from seqcrowd.data.arrays import Bools, Ints, Ragged
 from seqcrowd.data.candidates import overlapping_pairs
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.errors import warn
+from seqcrowd.errors import option, warn
 
 
 class Overlaps(NamedTuple):
@@ -31,7 +31,7 @@ class Overlaps(NamedTuple):
             warn(
                 f"In the {where}, {self.dropped.total():,} spans overlapped a longer one by the "
                 f"same annotator and were left out ({cases}). To keep nested spans, aggregate "
-                "their labels apart with --layers."
+                f"with the default method, or their labels apart with {option('layers')}."
             )
 
 

@@ -1,5 +1,6 @@
 """Where the shards of a corpus are worked on."""
 
+import os
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.errors import InputError
 from seqcrowd.execution.disk import DiskShards
 from seqcrowd.execution.shards import LocalShards, Shards, count_threads
 from seqcrowd.storage.shards import ShardedCorpus
@@ -29,10 +31,21 @@ def as_shards(corpus: AnyCorpus, n_jobs: int | None) -> Shards[Corpus]:
         return corpus
     if isinstance(corpus, ShardedCorpus):
         return DiskShards(corpus, corpus.folder.parent, n_jobs)
+    if not isinstance(corpus, Corpus):
+        raise not_a_corpus(corpus, "The votes")
     worthwhile = corpus.documents.n_tokens // (_MIN_TOKENS_PER_TAG * corpus.n_tags)
     threads = max(min(count_threads(n_jobs), worthwhile), 1)
     turns = 1 + corpus.documents.n_tokens * corpus.n_tags // (threads * _MAX_TOKENS_TIMES_TAGS)
     return LocalShards(_cut(corpus, threads * turns), n_jobs)
+
+
+def not_a_corpus(value: object, role: str) -> InputError:
+    """Return the error for something that was given in place of a corpus."""
+    argument = repr(os.fspath(value)) if isinstance(value, str | os.PathLike) else "..."
+    return InputError(
+        f"{role} must be a Corpus, not a {type(value).__name__}",
+        f"Read them first, with seqcrowd.read({argument})",
+    )
 
 
 def distribute(corpus: Corpus | ShardedCorpus, client: "Client") -> Shards[Corpus]:

@@ -1,107 +1,79 @@
-"""Put a consensus together: who marked each span, and what else its tokens might be."""
-
-from typing import NamedTuple
+"""Put a consensus together from the table of candidates and the choice among them."""
 
 import numpy as np
 
 from seqcrowd.chain.model import Decoding
-from seqcrowd.data.arrays import Floats, Ints, Ragged
+from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
+from seqcrowd.data.candidates import Candidates, overlapping_pairs
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.execution.compiled import kernel
 
 MAX_RIVALS = 3
 
 
-class Proposals(NamedTuple):
-    """The distinct spans marked in each document, with who marked each and its sort key."""
+def assemble(
+    corpus: Corpus,
+    candidates: Candidates,
+    chosen: Bools,
+    conflicts: tuple[Ints, Ints],
+    probabilities: Floats,
+    confidence: Floats,
+) -> Consensus:
+    """Return the consensus that holds the `chosen` candidates.
 
-    spans: Ragged
-    voters: Ragged
-    keys: Ints
-
-    @classmethod
-    def of(cls, corpus: Corpus) -> "Proposals":
-        """Collect the spans of all votes."""
-        vote = corpus.spans.owners
-        by_document = Ragged(corpus.spans.values, corpus.spans.offsets[corpus.votes.offsets])
-        keys = _keys(corpus, by_document)
-        order = np.argsort(keys, kind="stable")
-        is_first = np.diff(keys[order], prepend=-1) != 0
-        voters = corpus.votes.values[vote[order]]
-        return cls(
-            by_document.holding(by_document.values[order]).where(is_first),
-            Ragged(voters, np.append(np.flatnonzero(is_first), len(voters))),
-            keys[order][is_first],
-        )
-
-    def voters_of(self, corpus: Corpus, spans: Ragged) -> Ragged:
-        """Return who marked exactly each of these spans."""
-        keys = _keys(corpus, spans)
-        first, last = (np.searchsorted(self.keys, keys, side) for side in ("left", "right"))
-        return Ragged.from_ranges(self.voters.values, *self.voters.offsets[[first, last]])
-
-
-def assemble(corpus: Corpus, proposals: Proposals, decoding: Decoding) -> Consensus:
-    """Return the consensus that a decoding of the corpus amounts to."""
-    spans, candidates = decoding.spans, decoding.candidates
-    keys, distinct = np.unique(_keys(corpus, candidates), return_index=True)
-    candidates = Ragged(candidates.values[distinct], np.searchsorted(keys, _first_keys(corpus)))
-    probability = decoding.candidate_probability[distinct]
-    best = _best_rivals(
-        spans.values, spans.offsets, candidates.values, candidates.offsets, probability
-    )
-    rivals = Ragged(best.ravel(), np.arange(len(best) + 1) * MAX_RIVALS).where(best.ravel() >= 0)
-    own = decoding.marginals[np.arange(len(decoding.tags)), decoding.tags]
-    return Consensus(
+    `conflicts` are the pairs of candidates that exclude each other, `probabilities` are those of
+    each token's tags, and `confidence` is each document's.
+    """
+    rows, rivals = np.flatnonzero(chosen), _rivals(candidates, chosen, *conflicts)
+    consensus = Consensus(
         documents=corpus.documents,
         labels=corpus.labels,
         annotators=corpus.annotators,
-        spans=spans,
-        span_confidence=decoding.span_probability,
-        voters=proposals.voters_of(corpus, spans),
-        rivals=rivals.holding(candidates.values[rivals.values]),
-        rival_confidence=probability[rivals.values],
-        token_confidence=own.astype(np.float64),
-        confidence=decoding.sequence_probability,
-        probabilities=decoding.marginals,
+        spans=candidates.spans.where(chosen),
+        span_confidence=candidates.probability[rows],
+        voters=candidates.voters.take(rows),
+        rivals=rivals.holding(candidates.spans.values[rivals.values]),
+        rival_confidence=candidates.probability[rivals.values],
+        token_confidence=np.empty(len(probabilities)),
+        confidence=confidence,
+        probabilities=probabilities,
+        candidates=candidates,
+    )
+    consensus.token_confidence[:] = probabilities[np.arange(len(probabilities)), consensus.tags]
+    return consensus
+
+
+def assemble_decoding(corpus: Corpus, marked: Candidates, decoding: Decoding) -> Consensus:
+    """Return the consensus that holds the spans of the likeliest tags."""
+    candidates = marked.with_probabilities(decoding.candidates, decoding.candidate_probability)
+    candidates = candidates.with_probabilities(decoding.spans, decoding.span_probability)
+    chosen = np.zeros(len(candidates), bool)
+    chosen[candidates.find(decoding.spans)] = True
+    conflicts = overlapping_pairs(candidates.spans)
+    return assemble(
+        corpus, candidates, chosen, conflicts, decoding.marginals, decoding.sequence_probability
     )
 
 
-def _first_keys(corpus: Corpus) -> Ints:
-    """Return the smallest key of each document, and one beyond the last."""
-    sizes = corpus.documents.lengths**2 * len(corpus.labels)
-    return np.concatenate([[0], np.cumsum(sizes)])
+def _rivals(candidates: Candidates, chosen: Bools, first: Ints, second: Ints) -> Ragged:
+    """Return for each chosen span the rows of the likeliest rejected ones in conflict with it."""
+    span, rival = np.concatenate([first, second]), np.concatenate([second, first])
+    is_rival = chosen[span] & ~chosen[rival]
+    span, rival = span[is_rival], rival[is_rival]
+    order, number = np.lexsort((rival, span)), np.cumsum(chosen) - 1
+    rivals = Ragged.from_owners(rival[order], number[span[order]], int(chosen.sum()))
 
-
-def _keys(corpus: Corpus, spans: Ragged) -> Ints:
-    """Number each document's spans in the order of document, start, end and label."""
-    document, (start, end, label) = spans.owners, spans.values.T
-    within = (start * corpus.documents.lengths[document] + end - 1) * len(corpus.labels) + label
-    keys: Ints = _first_keys(corpus)[document] + within
-    return keys
-
-
-@kernel
-def _best_rivals(
-    spans: Ints, offsets: Ints, candidates: Ints, candidate_offsets: Ints, probability: Floats
-) -> Ints:
-    """Return the likeliest other candidates that overlap each span, padded with -1."""
-    best = np.full((len(spans), MAX_RIVALS), -1)
-    for n in range(len(offsets) - 1):
-        first = offsets[n]
-        for c in range(candidate_offsets[n], candidate_offsets[n + 1]):
-            start, end, label = candidates[c, 0], candidates[c, 1], candidates[c, 2]
-            while first < offsets[n + 1] and spans[first, 1] <= start:
-                first += 1
-            for s in range(first, offsets[n + 1]):
-                if spans[s, 0] >= end:
-                    break
-                if spans[s, 0] == start and spans[s, 1] == end and spans[s, 2] == label:
-                    continue
-                contender = c
-                for rank in range(MAX_RIVALS):
-                    held = best[s, rank]
-                    if contender >= 0 and (held < 0 or probability[contender] > probability[held]):
-                        best[s, rank], contender = contender, held
-    return best
+    # An insertion sort for all spans at once. Row -1 is an empty place.
+    best, probability = (
+        np.full((len(rivals), MAX_RIVALS), -1),
+        np.append(candidates.probability, -1),
+    )
+    lengths = rivals.lengths
+    for i in range(lengths.max(initial=0)):
+        rows = np.flatnonzero(lengths > i)
+        new = rivals.values[rivals.offsets[rows] + i]
+        for rank in range(MAX_RIVALS):
+            held = best[rows, rank]
+            wins = probability[new] > probability[held]
+            best[rows, rank], new = np.where(wins, new, held), np.where(wins, held, new)
+    return Ragged(best.ravel(), np.arange(len(best) + 1) * MAX_RIVALS).where(best.ravel() >= 0)

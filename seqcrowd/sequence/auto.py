@@ -7,25 +7,29 @@ from typing import Any
 
 from seqcrowd import progress
 from seqcrowd.annotators.blend import Blend
-from seqcrowd.chain.model import Decoding, Features, Weights
+from seqcrowd.chain.inputs import Evidence, Weights
+from seqcrowd.chain.model import Decoding, decode
 from seqcrowd.data.arrays import Array, Ragged
 from seqcrowd.errors import check_choice
-from seqcrowd.sequence.base import Job, Stored
-from seqcrowd.sequence.calibration import Calibration
-from seqcrowd.sequence.counts import Counts
+from seqcrowd.metrics.scores import METRICS
+from seqcrowd.sequence.base import SpanModel, Stored
+from seqcrowd.sequence.counts import ExpectedCounts
+from seqcrowd.sequence.em import run_em
+from seqcrowd.sequence.fit_data import FitData
 from seqcrowd.sequence.index import Index
-from seqcrowd.sequence.parts import Part, Survey
-from seqcrowd.sequence.recipe import Recipe
-from seqcrowd.sequence.rounds import run_rounds
-from seqcrowd.sequence.tagging import Lessons, Witness, with_witness
-from seqcrowd.sequence.tuning import METRICS, Judge, clearly_best
-from seqcrowd.sequence.variational import Training, VariationalModel, chain_for
-from seqcrowd.text.tagger import Tagger
+from seqcrowd.sequence.prepared import CorpusStats, PreparedShard
+from seqcrowd.sequence.spec import ModelSpec
+from seqcrowd.sequence.tagging import TaggerSample, WeightedTagger, with_tagger
+from seqcrowd.sequence.tempering import Tempering
+from seqcrowd.sequence.tuning import DevScorer, clearly_best
+from seqcrowd.sequence.variational import VariationalModel, chain_for, counts_of
+from seqcrowd.text.crf import EncoderCRF, SparseCRF
+from seqcrowd.text.folds import CrossFittedTagger
 
 _FIRST_ROUNDS = 5
 _PASSES = 3  # Each trains the tagger anew, then runs one round with it.
 
-# Counts are drawn toward majority vote's: halfway in a corpus with this many marked spans.
+# ExpectedCounts are drawn toward majority vote's: halfway in a corpus with this many marked spans.
 _ANCHOR_SPANS = 200
 
 # Weights of evidence where all spans are single tokens, and where all are endless. A corpus lies
@@ -73,129 +77,151 @@ class Auto(VariationalModel):
     def describe(self) -> str:
         return self._description
 
-    def _fit(self, job: Job) -> None:
+    def _fit(self, data: FitData, prior: SpanModel | None, start: SpanModel | None) -> None:
         check_choice("tuning metric", self.tune_metric, METRICS)
-        training = Training(job)
-        trust = training.trust_in_majority()
-        anchor = trust * _ANCHOR_SPANS / max(_ANCHOR_SPANS + job.survey.n_spans, 1)
-        counts = training.majority_counts()
-        fixed = counts * anchor + training.known_counts() * _KNOWN_WEIGHT
+        data = replace(data, prior=counts_of(prior, "prior"))
+        earlier = counts_of(start, "start")
+        trust = data.majority_accuracy()
+        shrinkage = trust * _ANCHOR_SPANS / max(_ANCHOR_SPANS + data.stats.n_spans, 1)
+        counts = data.majority_counts()
+        fixed = counts * shrinkage + data.known_counts() * _KNOWN_WEIGHT
 
-        def adjust(counts: Counts) -> Counts:
-            return training.with_history(counts * (1 - anchor) + fixed)
+        def adjust(counts: ExpectedCounts) -> ExpectedCounts:
+            return data.add_prior(counts * (1 - shrinkage) + fixed)
 
-        recipe, witness = _first_recipe(job.survey, self.use_text), None
+        spec, witness = _first_recipe(data.stats, self.use_text), None
         counts = adjust(counts * trust)
-        counts = (counts + training.start) * 0.5 if training.start else counts
-        counts = run_rounds(training.features, recipe, counts, _FIRST_ROUNDS, adjust=adjust).counts
-        lessons = Lessons.draw(job, self.encoder) if self.use_text else None
+        if earlier is not None:
+            counts = (counts + earlier.onto(data.index)) * 0.5
+        counts = run_em(data.evidence, spec, counts, _FIRST_ROUNDS, adjust=adjust).counts
+        kind = EncoderCRF(self.encoder) if self.encoder else SparseCRF()
+        limit = min(120_000 if self.encoder else 250_000, 3_000_000 // data.index.n_tags)
+        sample = TaggerSample.draw(data, kind, limit, None) if self.use_text else None
         with progress.task("Training the tagger", _PASSES) as advance:
             for _ in range(_PASSES):
-                pupil = lessons and lessons.teach(recipe, counts, witness, self.n_jobs)
-                if not pupil or pupil.skill < _LEAST_SKILL:
+                fitted = sample and sample.fit_tagger(spec, counts, witness, self.n_jobs)
+                if not fitted or fitted.heldout_f1 < _LEAST_SKILL:
                     break
-                weight = _between(_TAGGER_WEIGHT, job.survey) * pupil.skill
-                recipe, witness = _weigh(recipe, pupil, weight)
-                features = training.parts.derive(_encode, training.index, witness)
-                counts = run_rounds(features, recipe, counts, 1, adjust=adjust).counts
+                weight = _between(_TAGGER_WEIGHT, data.stats) * fitted.heldout_f1
+                spec, witness = _weigh(spec, fitted, weight)
+                evidence = data.prepared.derive(_encode, data.index, witness)
+                counts = run_em(evidence, spec, counts, 1, adjust=adjust).counts
                 advance(1)
 
         tuning = []
-        if job.tune_on is None:
-            self._calibration = Calibration.untuned(anchor if witness else 1)
+        if data.tune_on is None:
+            self._calibration = Tempering.untuned(shrinkage if witness else 1)
         else:
-            judge = Judge(job.tune_on.with_labels(job.labels), self.tune_metric)
-            untuned, (recipe, witness) = recipe, _tune(judge, recipe, counts, witness)
-            self._calibration = Calibration.fit(judge, *_chain(judge.part, recipe, counts, witness))
-            done = "calibrated" if recipe is untuned else "reweighted and calibrated"
+            scorer = DevScorer(data.tune_on, data.labels, self.tune_metric)
+            untuned, (spec, witness) = spec, _tune(scorer, spec, counts, witness)
+            self._calibration = Tempering.fit(scorer, *_chain(scorer.shard, spec, counts, witness))
+            done = "calibrated" if spec is untuned else "reweighted and calibrated"
             tuning = [f"{done} by the tuning answers"]
-        self._keep(recipe, counts)
+        self._keep(spec, counts)
         self._witness = witness
-        self._description = "; ".join([*self._choices(job.survey, anchor), *tuning])
+        self._description = "; ".join([*self._choices(data.stats, shrinkage), *tuning])
 
-    def _choices(self, survey: Survey, anchor: float) -> Iterator[str]:
-        yield f"weights for spans of {survey.n_span_tokens / max(survey.n_spans, 1):.1f} tokens"
-        if anchor >= 0.05:
-            yield f"held {anchor:.0%} to majority vote, as the project is small"
+    def _choices(self, stats: CorpusStats, shrinkage: float) -> Iterator[str]:
+        yield f"weights for spans of {stats.n_span_tokens / max(stats.n_spans, 1):.1f} tokens"
+        if shrinkage >= 0.05:
+            yield f"held {shrinkage:.0%} to majority vote, as the project is small"
         reading = f" reading {self.encoder}" if self.encoder else ""
         if witness := self._witness:
-            skill = f"held-out F1 {witness.skill:.2f}"
+            skill = f"held-out F1 {witness.heldout_f1:.2f}"
             yield f"a tagger at weight {witness.weight:.1f}{reading} ({skill})"
         else:
             yield f"no tagger, as one{reading} did not help" if self.use_text else "no tagger"
 
-    def _run_chain(self, part: Part, asked: Ragged) -> Decoding:
-        chain = _chain(part, self._recipe, self._counts, self._witness)
+    def _run_chain(self, part: PreparedShard, asked: Ragged) -> Decoding:
+        chain = _chain(part, self._spec, self._counts, self._witness)
         return self._calibration.decode(*chain, asked)
 
     def _to_stored(self) -> Stored:
         content, arrays = super()._to_stored()
         content |= {"calibration": asdict(self._calibration), "description": self._description}
         if witness := self._witness:
-            content["tagger"] = {"skill": witness.skill, "weight": witness.weight}
-            arrays |= {f"tagger.{name}": a for name, a in witness.tagger.to_stored().items()}
+            content["tagger"] = {"skill": witness.heldout_f1, "weight": witness.weight}
+            for i, fold in enumerate(witness.folds.taggers):
+                arrays |= {f"tagger.{i}.{name}": a for name, a in fold.to_stored().items()}
         return content, arrays
 
     def _restore(self, content: dict[str, Any], arrays: dict[str, Array]) -> None:
         super()._restore(content, arrays)
-        self._calibration = Calibration(**content["calibration"])
+        self._calibration = Tempering(**content["calibration"])
         self._description, self._witness = content["description"], None
         if "tagger" in content:
-            own = {name[7:]: a for name, a in arrays.items() if name.startswith("tagger.")}
-            tagger = Tagger.from_stored(own, self._counts.index.n_tags)
-            self._witness = Witness(tagger, self.encoder, **content["tagger"])
+            labels = self._counts.index.labels
+            taggers: list[Any] = []
+            for i in range(5):
+                own = {
+                    name.split(".")[-1]: a
+                    for name, a in arrays.items()
+                    if name.startswith(f"tagger.{i}.")
+                }
+                kind = EncoderCRF(self.encoder) if self.encoder else SparseCRF()
+                taggers.append(kind.from_stored(own, labels))
+            skill, weight = content["tagger"].values()
+            self._witness = WeightedTagger(CrossFittedTagger(taggers, labels, None), skill, weight)
 
 
-def _between(weights: tuple[float, float], survey: Survey) -> float:
-    inside = 1 - survey.n_spans / max(survey.n_span_tokens, 1)
+def _between(weights: tuple[float, float], stats: CorpusStats) -> float:
+    inside = 1 - stats.n_spans / max(stats.n_span_tokens, 1)
     return weights[0] + (weights[1] - weights[0]) * inside
 
 
-def _first_recipe(survey: Survey, use_text: bool) -> Recipe:
+def _first_recipe(stats: CorpusStats, use_text: bool) -> ModelSpec:
     blend = Blend(
-        seq_weight=_between(_SEQ_WEIGHT, survey),
-        cv_weight=_between(_CV_WEIGHT, survey),
-        cm_weight=_between(_CM_WEIGHT, survey),
+        seq_weight=_between(_SEQ_WEIGHT, stats),
+        cv_weight=_between(_CV_WEIGHT, stats),
+        cm_weight=_between(_CM_WEIGHT, stats),
     )
-    return Recipe(annotator_model=blend, word_weight=_between(_WORD_WEIGHT, survey) * use_text)
+    return ModelSpec(annotator_model=blend, word_weight=_between(_WORD_WEIGHT, stats) * use_text)
 
 
-def _weigh(recipe: Recipe, witness: Witness, weight: float) -> tuple[Recipe, Witness]:
+def _weigh(
+    spec: ModelSpec, witness: WeightedTagger, weight: float
+) -> tuple[ModelSpec, WeightedTagger]:
     """Weigh the tagger, and nearly as much the transitions that it was trained against."""
-    discount = _ENCODED_TRANSITION_DISCOUNT if witness.encoder else _TRANSITION_DISCOUNT
+    discount = (
+        _ENCODED_TRANSITION_DISCOUNT
+        if isinstance(witness.folds.taggers[0], EncoderCRF)
+        else _TRANSITION_DISCOUNT
+    )
     transition_weight = max(1.0, weight - discount)
-    return replace(recipe, transition_weight=transition_weight), replace(witness, weight=weight)
+    return replace(spec, transition_weight=transition_weight), replace(witness, weight=weight)
 
 
 def _tune(
-    judge: Judge, recipe: Recipe, counts: Counts, witness: Witness | None
-) -> tuple[Recipe, Witness | None]:
-    """Return the weights that decode the judge's documents best, if they are clearly better."""
-    features, _ = chain_for(judge.part, recipe, counts)
-    scores = replace(witness, weight=1.0).scores(judge.part.corpus.documents) if witness else None
-    blend = recipe.annotator_model
+    scorer: DevScorer, spec: ModelSpec, counts: ExpectedCounts, witness: WeightedTagger | None
+) -> tuple[ModelSpec, WeightedTagger | None]:
+    """Return the weights that decode the scorer's documents best, if they are clearly better."""
+    evidence, _ = chain_for(scorer.shard, spec, counts)
+    scores = replace(witness, weight=1.0).scores(scorer.shard.corpus.documents) if witness else None
+    blend = spec.annotator_model
     assert isinstance(blend, Blend)
     candidates, tallies = [], []
     for tokenwise, tagger in product(_TOKENWISE_FACTORS, _TAGGER_FACTORS if witness else [1.0]):
         other = replace(
             blend, cv_weight=tokenwise * blend.cv_weight, cm_weight=tokenwise * blend.cm_weight
         )
-        varied, heard = replace(recipe, annotator_model=other), None
+        varied, heard = replace(spec, annotator_model=other), None
         if witness and scores is not None:
             varied, heard = _weigh(varied, witness, tagger * witness.weight)
-            features = features.with_scores(heard.weight * scores)
+            evidence = evidence.with_scores(heard.weight * scores)
         candidates.append((varied, heard if tagger else None))
-        tallies.append(judge.counts(features, chain_for(judge.part, varied, counts)[1]))
+        tallies.append(
+            scorer.counts(decode(evidence, chain_for(scorer.shard, varied, counts)[1]).spans)
+        )
     best = clearly_best(tallies, _LEAST_GAIN)
-    return candidates[best] if best else (recipe, witness)
+    return candidates[best] if best else (spec, witness)
 
 
-def _encode(part: Part, index: Index, witness: Witness) -> Features:
-    return with_witness(index.encode(part.corpus, part.fixed), part, witness)
+def _encode(part: PreparedShard, index: Index, witness: WeightedTagger) -> Evidence:
+    return with_tagger(index.encode(part.corpus, part.fixed), part, witness)
 
 
 def _chain(
-    part: Part, recipe: Recipe, counts: Counts, witness: Witness | None
-) -> tuple[Features, Weights]:
-    features, weights = chain_for(part, recipe, counts)
-    return with_witness(features, part, witness), weights
+    part: PreparedShard, spec: ModelSpec, counts: ExpectedCounts, witness: WeightedTagger | None
+) -> tuple[Evidence, Weights]:
+    evidence, weights = chain_for(part, spec, counts)
+    return with_tagger(evidence, part, witness), weights

@@ -3,37 +3,28 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, Self
 
 from seqcrowd import progress
 from seqcrowd.data.arrays import Array, Floats
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.documents import Documents
+from seqcrowd.data.overlaps import flatten
 from seqcrowd.errors import InputError
 from seqcrowd.estimator import Estimator
 from seqcrowd.execution.placement import AnyCorpus, as_shards
 from seqcrowd.execution.shards import Shards
 from seqcrowd.sequence.answers import Answers
-from seqcrowd.sequence.parts import Part, Survey, prepare
+from seqcrowd.sequence.fit_data import FitData
+from seqcrowd.sequence.prepared import CorpusStats, PreparedShard, warn_of_overlaps
 from seqcrowd.storage.archive import write_archive
 from seqcrowd.storage.atomic import PathLike
 
 STORED_KIND = "span model"
-STORED_VERSION = 1
+STORED_VERSION = 2
 
 Stored = tuple[dict[str, Any], dict[str, Array]]
-
-
-class Job(NamedTuple):
-    """What a model is fitted to; `SpanModel.fit` describes the fields."""
-
-    shards: Shards[Corpus]
-    survey: Survey
-    labels: tuple[str, ...]
-    known: Answers | None
-    tune_on: Answers | None
-    prior: "SpanModel | None"
-    start: "SpanModel | None"
 
 
 @dataclass(kw_only=True, eq=False)
@@ -51,6 +42,15 @@ class SpanModel(Estimator, ABC):
     """
 
     n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        self._abstainers: tuple[str, ...] = ()
+
+    @property
+    def abstainers_(self) -> tuple[str, ...]:
+        """The sources whose silence is taken as no evidence against a span."""
+        self._check_fitted()
+        return self._abstainers
 
     @property
     def layers_(self) -> tuple[tuple[str, ...], ...]:
@@ -80,32 +80,31 @@ class SpanModel(Estimator, ABC):
         prior : SpanModel, optional
             A model fitted to *other* votes. What it learnt is added to what these votes show.
         start : SpanModel, optional
-            A model fitted to much the same votes. The rounds begin where it ended.
+            A model fitted to much the same votes. EM begins where it ended.
         """
         shards = as_shards(corpus, self.n_jobs)
-        survey = shards.sum(Survey.of)
-        if not survey.n_votes:
+        stats = shards.sum(CorpusStats.of)
+        if not stats.n_votes:
             raise InputError("The corpus has no votes", "Give the annotators' spans")
-        labels = set(survey.labels).union(known.labels if known else ())
-        for earlier in filter(None, (prior, start)):
-            earlier._check_fitted()
-        self._fit(
-            Job(
-                shards=shards,
-                survey=survey,
-                labels=tuple(sorted(labels.union(prior.labels_ if prior else ()))),
-                known=Answers.find(known, shards, "known") if known else None,
-                tune_on=Answers.find(tune_on, shards, "tuning") if tune_on else None,
-                prior=prior,
-                start=start,
-            )
-        )
+        answers = Answers.find_known(known, shards)
+        labels = set(stats.labels)
+        if answers is not None:
+            labels.update(answers.truth.labels)
+        if start is not None:
+            start._check_fitted()
+        if prior is not None:
+            prior._check_fitted()
+            labels.update(prior.labels_)
+        tuning = Answers.find(tune_on, shards, "tuning")
+        self._fit(FitData(shards, stats, tuple(sorted(labels)), answers, tuning), prior, start)
         return self
 
-    def predict(self, corpus: Corpus, *, known: Corpus | None = None) -> Consensus:
+    def predict(self, corpus: AnyCorpus, *, known: Corpus | None = None) -> Consensus:
         """Return the consensus on any documents, with new words and annotators or with no votes."""
         parts = list(self.predict_shards(corpus, known=known))
-        return Consensus.concatenate(parts, corpus.documents)
+        if isinstance(corpus, Corpus):
+            return Consensus.concatenate(parts, corpus.documents)
+        return Consensus.concatenate(parts, Documents.concatenate([x.documents for x in parts]))
 
     def predict_shards(
         self, corpus: AnyCorpus, *, known: Corpus | None = None
@@ -113,17 +112,20 @@ class SpanModel(Estimator, ABC):
         """Like `predict`, but yield the consensus of one shard after another."""
         self._check_fitted()
         shards = as_shards(corpus, self.n_jobs)
-        labels = shards.sum(Survey.of).labels.union(known.labels if known else ())
+        answers = Answers.find_known(known, shards)
+        labels = shards.sum(CorpusStats.of).labels
+        if answers is not None:
+            labels = labels.union(answers.truth.labels)
         if unknown := sorted(labels.difference(self.labels_)):
             raise InputError(
                 f"The model does not know the label {unknown[0]!r}, only "
                 f"{', '.join(self.labels_) or 'O'}",
                 "Map the label to one of those, or fit the model again",
             )
-        return self._predict(shards, Answers.find(known, shards, "known") if known else None)
+        return self._predict(shards, answers)
 
     def fit_predict(
-        self, corpus: Corpus, *, known: Corpus | None = None, **others: Any
+        self, corpus: AnyCorpus, *, known: Corpus | None = None, **others: Any
     ) -> Consensus:
         """`fit`, then `predict` the same corpus."""
         return self.fit(corpus, known=known, **others).predict(corpus, known=known)
@@ -146,19 +148,31 @@ class SpanModel(Estimator, ABC):
         """Say in a line how the fitted model works."""
 
     @abstractmethod
-    def _fit(self, job: Job) -> None: ...
+    def _fit(self, data: FitData, prior: "SpanModel | None", start: "SpanModel | None") -> None: ...
 
     def _predict(self, shards: Shards[Corpus], known: Answers | None) -> Iterator[Consensus]:
+        truth = None if known is None else known.truth
+        prepared = shards.derive(PreparedShard.of, self.labels_, truth)
+        if not self._keeps_nested_spans:
+            warn_of_overlaps(prepared)
+            if truth is not None:
+                flatten(truth.with_labels(self.labels_))[1].warn("true answers")
         with progress.task("Decoding", len(shards)) as advance:
-            for consensus in prepare(shards, self.labels_, known).map(_decode, self):
+            for consensus in prepared.map(_decode, self):
                 yield consensus
                 advance(1)
 
+    @property
+    def _keeps_nested_spans(self) -> bool:
+        return False
+
     @abstractmethod
-    def _decode(self, part: Part) -> Consensus: ...
+    def _decode(self, shard: PreparedShard) -> Consensus: ...
 
     def _to_stored(self) -> Stored:
-        settings = {name: value for name, value in self.get_params().items() if name != "n_jobs"}
+        settings = {
+            name: value for name, value in self.get_params(deep=False).items() if name != "n_jobs"
+        }
         names = {"labels": self.labels_, "annotators": self.annotators_}
         return {"model": type(self).__name__, "settings": settings, **names}, {}
 
@@ -167,5 +181,5 @@ class SpanModel(Estimator, ABC):
         self.annotators_: tuple[str, ...] = tuple(content["annotators"])
 
 
-def _decode(part: Part, model: SpanModel) -> Consensus:
-    return model._decode(part)
+def _decode(shard: PreparedShard, model: SpanModel) -> Consensus:
+    return model._decode(shard)

@@ -7,25 +7,28 @@ from typing import Any
 from seqcrowd import progress
 from seqcrowd.annotators import AnnotatorModel, ConfusionMatrix
 from seqcrowd.annotators.names import ANNOTATOR_MODELS
+from seqcrowd.chain.model import decode
 from seqcrowd.data.arrays import Array
 from seqcrowd.errors import check_choice
-from seqcrowd.sequence.base import Job, Stored
-from seqcrowd.sequence.counts import Counts
-from seqcrowd.sequence.recipe import Recipe
-from seqcrowd.sequence.rounds import Rounds, run_rounds
-from seqcrowd.sequence.tuning import METRICS, Judge
-from seqcrowd.sequence.variational import Training, VariationalModel, chain_for
+from seqcrowd.metrics.scores import METRICS
+from seqcrowd.sequence.base import SpanModel, Stored
+from seqcrowd.sequence.counts import ExpectedCounts
+from seqcrowd.sequence.em import EMResult, run_em
+from seqcrowd.sequence.fit_data import FitData
+from seqcrowd.sequence.spec import ModelSpec
+from seqcrowd.sequence.tuning import DevScorer
+from seqcrowd.sequence.variational import VariationalModel, chain_for, counts_of
 
 GRID = (0.1, 1.0, 10.0, 100.0)
 """The values that the paper tries for each of its three priors."""
 
-_DAWID_SKENE = Recipe(
+_DAWID_SKENE = ModelSpec(
     annotator_model=ConfusionMatrix(base=0.1, bonus=0.0),
     point_estimate=True,
     chain=False,
     word_weight=0.0,
 )
-_DAWID_SKENE_ROUNDS = 5  # The authors ran ten, to the same effect.
+_DAWID_SKENE_ITERATIONS = 5  # The authors ran ten, to the same effect.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -34,9 +37,10 @@ class BSC(VariationalModel):
 
     Parameters
     ----------
-    annotator_model : {"acc", "spam", "cv", "cm", "seq"} or subclass of AnnotatorModel
+    annotator_model : {"acc", "spam", "cv", "cm", "seq"}, AnnotatorModel or its subclass
+        An instance brings its own priors, in place of `annotator_prior` and `accuracy_prior`.
     transition_prior : float
-        Prior count of each legal move between true tags (the paper's gamma_0).
+        Prior count of each legal transition between true tags (the paper's gamma_0).
     annotator_prior : float
         Prior count of each answer that an annotator might give (alpha_0).
     accuracy_prior : float
@@ -49,7 +53,7 @@ class BSC(VariationalModel):
         Give annotators smoothed estimates in place of posteriors, as Dawid-Skene does.
     max_iter : int
     tol : float
-        Stop once no expected count of an annotator moves by this much in a round.
+        Stop once no expected count of an annotator changes by this much in an iteration.
     tune_metric : {"strict", "relaxed"}
         The F1 that the grid search maximises when `fit` is given `tune_on`.
     n_jobs : int, optional
@@ -61,14 +65,19 @@ class BSC(VariationalModel):
     priors_ : dict
         The three priors in effect: those that were set, or those that the search chose.
     elbo_ : list of float
-        The evidence lower bound in each round. It is no bound with `point_estimate` or a prior
+        The evidence lower bound at each iteration. It is no bound with `point_estimate` or a prior
         model.
     n_iter_ : int
     converged_ : bool
-        False is usual on real corpora, and no fault: further rounds seldom improve the spans.
+        False is usual on real corpora, and no fault: further iterations seldom improve the spans.
+
+    Examples
+    --------
+    >>> model = seqcrowd.BSC(annotator_model="cm", accuracy_prior=5).fit(corpus)
+    >>> consensus = model.predict(corpus)
     """
 
-    annotator_model: str | type[AnnotatorModel] = "seq"
+    annotator_model: str | AnnotatorModel | type[AnnotatorModel] = "seq"
     transition_prior: float = 1.0
     annotator_prior: float = 1.0
     accuracy_prior: float = 10.0
@@ -84,49 +93,44 @@ class BSC(VariationalModel):
     def priors_(self) -> dict[str, float]:
         self._check_fitted()
         return {
-            "transition_prior": self._recipe.transition_prior,
-            "annotator_prior": self._recipe.annotator_model.base,
-            "accuracy_prior": self._recipe.annotator_model.bonus,
+            "transition_prior": self._spec.transition_prior,
+            "annotator_prior": self._spec.annotator_model.base,
+            "accuracy_prior": self._spec.annotator_model.bonus,
         }
 
     def describe(self) -> str:
         priors = ", ".join(f"{name.split('_')[0]} {x:g}" for name, x in self.priors_.items())
         return f"{self.n_iter_} rounds with priors {priors}"
 
-    def _fit(self, job: Job) -> None:
-        recipe = self._make_recipe()
-        training = Training(job)
-        start = training.start or self._first_counts(training)
+    def _fit(self, data: FitData, prior: SpanModel | None, start: SpanModel | None) -> None:
+        spec = self._make_spec()
+        data = replace(data, prior=counts_of(prior, "prior"))
+        earlier = counts_of(start, "start")
+        initial = self._initial_counts(data) if earlier is None else earlier.onto(data.index)
 
-        def run(recipe: Recipe) -> Rounds:
-            settings = self.max_iter, self.tol, training.with_history
-            return run_rounds(training.features, recipe, start, *settings)
+        def run(spec: ModelSpec) -> EMResult:
+            return run_em(data.evidence, spec, initial, self.max_iter, self.tol, data.add_prior)
 
-        if job.tune_on is not None:
-            judge = Judge(job.tune_on.with_labels(job.labels), self.tune_metric)
-            candidates, scores = _grid(recipe), []
-            with progress.task("Searching priors", len(candidates)) as advance:
-                for candidate in candidates:
-                    scores.append(
-                        judge.f1(*chain_for(judge.part, candidate, run(candidate).counts))
-                    )
+        if data.tune_on is not None:
+            scorer = DevScorer(data.tune_on, data.labels, self.tune_metric)
+            grid, scores = _grid(spec), []
+            with progress.task("Searching priors", len(grid)) as advance:
+                for candidate in grid:
+                    chain = chain_for(scorer.shard, candidate, run(candidate).counts)
+                    scores.append(scorer.f1(decode(*chain).spans))
                     advance(1)
-            recipe = candidates[scores.index(max(scores))]
-        counts, self.elbo_, self.converged_ = run(recipe)
+            spec = grid[scores.index(max(scores))]
+        counts, self.elbo_, self.converged_ = run(spec)
         self.n_iter_ = len(self.elbo_)
-        self._keep(recipe, counts)
+        self._keep(spec, counts)
 
-    def _make_recipe(self) -> Recipe:
+    def _make_spec(self) -> ModelSpec:
         self._check_at_least(0, "transition_prior", "annotator_prior", "word_prior", exclusive=True)
         self._check_at_least(0, "accuracy_prior", "tol")
         self._check_at_least(1, "max_iter")
         check_choice("tuning metric", self.tune_metric, METRICS)
-        kind = self.annotator_model
-        if not (isinstance(kind, type) and issubclass(kind, AnnotatorModel)):
-            check_choice("annotator model", kind, ANNOTATOR_MODELS)
-            kind = ANNOTATOR_MODELS[kind]
-        return Recipe(
-            annotator_model=kind(base=self.annotator_prior, bonus=self.accuracy_prior),
+        return ModelSpec(
+            annotator_model=self._make_annotator_model(),
             point_estimate=self.point_estimate,
             chain=self.use_transitions,
             transition_prior=self.transition_prior,
@@ -134,18 +138,32 @@ class BSC(VariationalModel):
             word_weight=float(self.use_text),
         )
 
-    def _first_counts(self, training: Training) -> Counts:
+    def _make_annotator_model(self) -> AnnotatorModel:
+        kind = self.annotator_model
+        if isinstance(kind, AnnotatorModel):
+            return kind
+        if not (isinstance(kind, type) and issubclass(kind, AnnotatorModel)):
+            check_choice("annotator model", kind, ANNOTATOR_MODELS)
+            kind = ANNOTATOR_MODELS[kind]
+        return kind(base=self.annotator_prior, bonus=self.accuracy_prior)
+
+    def _initial_counts(self, data: FitData) -> ExpectedCounts:
         """Start from vote shares; with transitions, go on by Dawid-Skene, as the authors did."""
-        counts = training.share_counts() * training.trust_in_majority()
-        counts = training.with_history(counts + training.known_counts())
+        counts = data.share_counts() * data.majority_accuracy()
+        counts = data.add_prior(counts + data.known_counts())
         if not self.use_transitions:
             return counts
-        rounds = _DAWID_SKENE_ROUNDS, 0.0, training.with_history
-        return run_rounds(training.features, _DAWID_SKENE, counts, *rounds).counts
+        return run_em(
+            data.evidence, _DAWID_SKENE, counts, _DAWID_SKENE_ITERATIONS, adjust=data.add_prior
+        ).counts
 
     def _to_stored(self) -> Stored:
         content, arrays = super()._to_stored()
-        content["settings"]["annotator_model"] = content["recipe"]["annotator_model"]["name"]
+        model = content["recipe"]["annotator_model"]
+        content["settings"]["annotator_model"] = model["name"]
+        if isinstance(self.annotator_model, AnnotatorModel):
+            own = self.annotator_model
+            content["settings"] |= {"annotator_prior": own.base, "accuracy_prior": own.bonus}
         return {**content, "elbo": self.elbo_, "converged": self.converged_}, arrays
 
     def _restore(self, content: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -154,13 +172,13 @@ class BSC(VariationalModel):
         self.n_iter_ = len(self.elbo_)
 
 
-def _grid(recipe: Recipe) -> list[Recipe]:
-    """Return the recipe itself, so that it wins ties, and the paper's variations of it."""
-    return [recipe] + [
+def _grid(spec: ModelSpec) -> list[ModelSpec]:
+    """Return the spec itself, so that it wins ties, and the paper's variations of it."""
+    return [spec] + [
         replace(
-            recipe,
+            spec,
             transition_prior=transition,
-            annotator_model=replace(recipe.annotator_model, base=base, bonus=bonus),
+            annotator_model=replace(spec.annotator_model, base=base, bonus=bonus),
         )
         for transition, base, bonus in product(GRID, repeat=3)
     ]

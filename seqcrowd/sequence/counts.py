@@ -1,4 +1,4 @@
-"""All that the variational loop learns: expected counts."""
+"""Expected counts, the sufficient statistics of a model."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,7 +12,7 @@ from seqcrowd.sequence.index import Index
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class ExpectedCounts:
     """How often each cell, word and previous tag is expected to have met each true tag.
 
     `transitions` has a single row if the tokens were taken to be independent.
@@ -40,16 +40,16 @@ class Counts:
         """The counts of cells, words and transitions."""
         return self.cells, self.words, self.transitions
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: "ExpectedCounts") -> "ExpectedCounts":
         transitions = self.transitions, other.transitions
         if len(self.transitions) != len(other.transitions):
             transitions = self.tag_totals, other.tag_totals
-        return Counts(
+        return ExpectedCounts(
             self.index, self.cells + other.cells, self.words + other.words, np.add(*transitions)
         )
 
-    def __mul__(self, factor: float) -> "Counts":
-        return Counts(self.index, *(factor * table for table in self.tables))
+    def __mul__(self, factor: float) -> "ExpectedCounts":
+        return ExpectedCounts(self.index, *(factor * table for table in self.tables))
 
     @property
     def tag_totals(self) -> Floats:
@@ -57,7 +57,7 @@ class Counts:
         totals: Floats = self.transitions.sum(axis=0, keepdims=True)
         return totals
 
-    def onto(self, index: Index) -> "Counts":
+    def onto(self, index: Index) -> "ExpectedCounts":
         """Renumber the counts. What the other index lacks is left out; what it adds counts zero."""
         mine, tags = self.index, self.index.tags_in(index.labels)
 
@@ -70,7 +70,7 @@ class Counts:
 
         words = positions(mine.vocabulary, index.vocabulary)
         previous = tags[: len(self.transitions)]
-        return Counts(
+        return ExpectedCounts(
             index,
             move(self.cells, mine.cells_in(index), len(index.keys)),
             move(self.words, words, len(index.vocabulary)),

@@ -13,8 +13,8 @@ from seqcrowd.data.tags import decode_spans
 from seqcrowd.execution.placement import AnyCorpus, as_shards
 from seqcrowd.metrics.matching import covered_share, has_equal
 from seqcrowd.sequence.base import SpanModel
-from seqcrowd.sequence.parts import Part
-from seqcrowd.sequence.voting import majority_tags
+from seqcrowd.sequence.prepared import PreparedShard
+from seqcrowd.sequence.vote_shares import majority_tags
 
 DOUBTFUL = 0.8
 """Spans less likely than this are reported as doubtful."""
@@ -64,7 +64,9 @@ class Findings:
 
 def _majority(corpus: Corpus, layers: tuple[tuple[str, ...], ...]) -> list[Ragged]:
     offsets = corpus.documents.offsets
-    return [decode_spans(majority_tags(Part.of(corpus, labels)), offsets) for labels in layers]
+    return [
+        decode_spans(majority_tags(PreparedShard.of(corpus, labels)), offsets) for labels in layers
+    ]
 
 
 def _count_touching(spans: Ragged, others: Ragged) -> int:

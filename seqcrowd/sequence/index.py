@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from seqcrowd.annotators import Cells
+from seqcrowd.chain.inputs import Evidence
 from seqcrowd.chain.kernels import UNIT
-from seqcrowd.chain.model import Features
 from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged, positions
 from seqcrowd.data.corpus import Corpus, looked_for
 from seqcrowd.data.tags import count_tags, tag_names
-from seqcrowd.sequence.marks import marks_of, uncovered
+from seqcrowd.sequence.token_labels import token_labels, uncovered
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +40,21 @@ class Index:
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
         """Index one corpus."""
-        marks, shape = marks_of(corpus), (len(corpus.annotators), corpus.n_tags, corpus.n_tags)
+        labelled, shape = (
+            token_labels(corpus),
+            (len(corpus.annotators), corpus.n_tags, corpus.n_tags),
+        )
         outside = np.arange(shape[0]) * corpus.n_tags**2
-        keys = _distinct([np.ravel_multi_index(marks[1:], shape), outside])
+        keys = _distinct([np.ravel_multi_index(labelled[1:], shape), outside])
         vocabulary = corpus.documents.vocabulary
         return cls(corpus.labels, corpus.annotators, corpus.scopes, vocabulary, keys)
 
     @classmethod
     def union(cls, parts: Sequence[Self], vocabulary: Sequence[str] | None = None) -> Self:
-        """Index all that several indices hold, or but for their words. Later scopes prevail."""
+        """Return the union of several indices, with the given vocabulary if there is one.
+
+        Of two scopes for one annotator, the later counts.
+        """
         if vocabulary is None:
             vocabulary = parts[0].vocabulary
             if any(part.vocabulary is not vocabulary for part in parts):
@@ -85,23 +91,23 @@ class Index:
         """Return each tag's number under other labels, or -1."""
         return positions(tag_names(self.labels), tag_names(labels))
 
-    def encode(self, corpus: Corpus, fixed: Ints) -> Features:
-        """Say which rows bear on each token of a corpus that has this index's labels and cells."""
-        documents, marks = corpus.documents, marks_of(corpus)
+    def encode(self, corpus: Corpus, fixed: Ints) -> Evidence:
+        """Return the chain's evidence for a corpus that has this index's labels and cells."""
+        documents, labelled = corpus.documents, token_labels(corpus)
         who = positions(corpus.annotators, self.annotators)
         keys = np.ravel_multi_index(
-            (who[marks.annotator], marks.previous, marks.given), self._shape
+            (who[labelled.annotator], labelled.previous, labelled.given), self._shape
         )
         open_tokens, open_annotators = uncovered(corpus)
         rows = [np.searchsorted(self.keys, keys), len(self.keys) + who[open_annotators]]
         token_rows = Ragged.from_owners(
             np.concatenate(rows).astype(np.int32),
-            np.concatenate([marks.token, open_tokens]),
+            np.concatenate([labelled.token, open_tokens]),
             documents.n_tokens,
         )
         words = positions(documents.vocabulary, self.vocabulary)
         words[words < 0] = len(self.vocabulary)
-        return Features(
+        return Evidence(
             offsets=np.array(documents.offsets, np.int64),
             words=words[documents.words.values],
             sequence_rows=self._outside[who[corpus.votes.values]].astype(np.int32),

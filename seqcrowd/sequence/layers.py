@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from seqcrowd.data.arrays import Array, Floats, Ragged, positions
+from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.consensus import Consensus, layer_name
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import tag_names
 from seqcrowd.errors import InputError
 from seqcrowd.execution.shards import Shards
 from seqcrowd.sequence.answers import Answers
-from seqcrowd.sequence.base import Job, SpanModel, Stored
-from seqcrowd.sequence.parts import Part
+from seqcrowd.sequence.base import SpanModel, Stored
+from seqcrowd.sequence.fit_data import FitData
+from seqcrowd.sequence.prepared import PreparedShard
 
 Layers = str | Sequence[Sequence[str]]
 
@@ -50,20 +52,22 @@ class Layered(SpanModel):
     def confusion(self, annotators: Sequence[str] | None = None) -> Floats:
         raise InputError("Each layer has its own model of the annotators", "Ask one of models_")
 
-    def _fit(self, job: Job) -> None:
+    def _fit(self, data: FitData, prior: SpanModel | None, start: SpanModel | None) -> None:
         self.models_: list[SpanModel] = []
-        for labels in _split(job.labels, self.layers):
-            prior, start = (_same_layer(model, labels) for model in (job.prior, job.start))
-            self.models_.append(copy.copy(self.model))
-            self.models_[-1]._fit(job._replace(labels=labels, prior=prior, start=start))
-        self.labels_, self.annotators_ = job.labels, self.models_[0].annotators_
+        for labels in _split(data.labels, self.layers):
+            model = copy.copy(self.model)
+            model._fit(
+                data.with_labels(labels), _same_layer(prior, labels), _same_layer(start, labels)
+            )
+            self.models_.append(model)
+        self.labels_, self.annotators_ = data.labels, self.models_[0].annotators_
 
     def _predict(self, shards: Shards[Corpus], known: Answers | None) -> Iterator[Consensus]:
         for layers in zip(*(model._predict(shards, known) for model in self.models_), strict=True):
             yield _stack(layers, self.labels_)
 
-    def _decode(self, part: Part) -> Consensus:
-        raise TypeError("Each layer prepares and decodes its own parts.")
+    def _decode(self, shard: PreparedShard) -> Consensus:
+        raise TypeError("Each layer prepares and decodes its own shards.")
 
     def _to_stored(self) -> Stored:
         content, arrays = super()._to_stored()
@@ -121,8 +125,14 @@ def _stack(layers: Sequence[Consensus], labels: tuple[str, ...]) -> Consensus:
     order = np.lexsort((*spans.values.T[::-1], owners))
     probabilities = np.zeros((first.documents.n_tokens, len(tag_names(labels))), np.float32)
     probabilities[:, positions(first.tag_names, tag_names(labels))] = first.probabilities
+    tables = [
+        replace(layer.candidates, spans=relabel(layer.candidates.spans, layer))
+        for layer in layers
+        if layer.candidates is not None
+    ]
     joined = replace(
         first,
+        candidates=Candidates.union(tables),
         labels=labels,
         layers=tuple(layer.labels for layer in layers),
         span_confidence=np.concatenate([layer.span_confidence for layer in layers]),

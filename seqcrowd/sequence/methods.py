@@ -6,12 +6,13 @@ from seqcrowd.annotators.names import ANNOTATOR_MODELS
 from seqcrowd.data.arrays import Array
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.errors import InputError, check_choice
+from seqcrowd.errors import InputError, check_choice, option
 from seqcrowd.sequence.auto import Auto
 from seqcrowd.sequence.base import STORED_KIND, STORED_VERSION, SpanModel
 from seqcrowd.sequence.bsc import BSC
 from seqcrowd.sequence.layers import Layered, Layers, arrays_of_layer
-from seqcrowd.sequence.voting import MajorityVote
+from seqcrowd.sequence.migrations import from_version_1
+from seqcrowd.sequence.voting import MajorityVote, SpanVote
 from seqcrowd.storage.archive import open_archive
 from seqcrowd.storage.atomic import PathLike
 
@@ -22,6 +23,7 @@ _SMOOTHED = {"point_estimate": True, "annotator_prior": 0.1, "accuracy_prior": 0
 METHODS: dict[str, tuple[type[SpanModel], dict[str, Any]]] = {
     "auto": (Auto, {}),
     "mv": (MajorityVote, {}),
+    "span-vote": (SpanVote, {}),
     "ds": (BSC, {"annotator_model": "cm", **_PER_TOKEN, **_SMOOTHED}),
     "ibcc": (BSC, {"annotator_model": "cm", **_PER_TOKEN}),
     "mace": (BSC, {"annotator_model": "spam", **_PER_TOKEN}),
@@ -35,11 +37,12 @@ def make_model(method: str = "auto", *, layers: Layers | None = None, **settings
     check_choice("method", method, METHODS)
     kind, presets = METHODS[method]
     model = kind(**presets)
-    if foreign := sorted(settings.keys() - model.get_params().keys()):
-        raise InputError(
-            f"The method {method} has no setting {foreign[0]}",
-            "Leave it out, or choose a method that has it",
-        )
+    for name in settings:
+        if name.partition("__")[0] not in model.get_params():
+            raise InputError(
+                f"The method {method} has no setting {name}",
+                f"Leave out {option(name)}, or choose a method that has it",
+            )
     model.set_params(**settings)
     return Layered(model=model, layers=layers, n_jobs=model.n_jobs) if layers else model
 
@@ -81,13 +84,18 @@ def aggregate(
 def load_model(source: PathLike | BinaryIO) -> SpanModel:
     """Read a model that `save` wrote. The file holds no code, and none is run."""
     with open_archive(source, STORED_KIND, STORED_VERSION) as archive:
-        return _restore(archive.content, archive.arrays)
+        return _restore(archive.content, archive.arrays, archive.version)
 
 
-def _restore(content: dict[str, Any], arrays: dict[str, Array]) -> SpanModel:
+def _restore(content: dict[str, Any], arrays: dict[str, Array], version: int) -> SpanModel:
+    if version == 1:
+        content, arrays = from_version_1(content, arrays)
     model: SpanModel
     if content["model"] == Layered.__name__:
-        layers = [_restore(c, arrays_of_layer(arrays, i)) for i, c in enumerate(content["layers"])]
+        layers = [
+            _restore(c, arrays_of_layer(arrays, i), version)
+            for i, c in enumerate(content["layers"])
+        ]
         model = Layered(model=layers[0], **content["settings"])
         model.models_ = layers
     else:

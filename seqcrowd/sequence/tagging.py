@@ -1,102 +1,107 @@
-"""Teach a tagger the consensus, and let it testify on the documents that it has not seen."""
+"""Train a tagger on the consensus of a sample, and add its evidence to the chain."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from seqcrowd.chain.model import Features, Weights, decode
-from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.chain.inputs import Evidence, Weights
+from seqcrowd.chain.model import decode
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import Documents
 from seqcrowd.metrics.scores import strict_scores
 from seqcrowd.sequence.answers import gather
-from seqcrowd.sequence.base import Job
-from seqcrowd.sequence.counts import Counts
-from seqcrowd.sequence.parts import Part
-from seqcrowd.sequence.recipe import Recipe
+from seqcrowd.sequence.counts import ExpectedCounts
+from seqcrowd.sequence.fit_data import FitData
+from seqcrowd.sequence.prepared import PreparedShard
+from seqcrowd.sequence.spec import ModelSpec
 from seqcrowd.sequence.variational import chain_for
-from seqcrowd.text.encoder import encode
-from seqcrowd.text.features import Reading, lots_of
-from seqcrowd.text.tagger import Tagger
-
-# The tagger trains on a sample, so its time and size are bounded whatever the corpus.
-_MAX_TOKENS = 250_000
-_MAX_TOKENS_TIMES_TAGS = 3_000_000
-_MAX_ENCODED_TOKENS = 120_000
-_TOKENS_PER_BATCH = 100_000
+from seqcrowd.text.features import hash_texts
+from seqcrowd.text.folds import CrossFittedTagger, Segments, fit_folds
+from seqcrowd.text.tagger import TaggedTokens, Tagger
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
-    """A trained tagger, the encoder that it reads through, and the weight of its evidence.
+class WeightedTagger:
+    """A cross-fitted tagger, its strict F1 against the consensus, and its evidence's weight."""
 
-    `skill` is its strict F1 against the consensus, on documents that it was not trained on.
-    """
-
-    tagger: Tagger
-    encoder: str | None
-    skill: float
+    folds: CrossFittedTagger
+    heldout_f1: float
     weight: float
 
     def scores(self, documents: Documents) -> Floats:
         """Return each token's weighted log evidence for each tag."""
-        cuts = np.flatnonzero(np.diff(documents.offsets[:-1] // _TOKENS_PER_BATCH)) + 1
-        batches = pairwise([0, *cuts.tolist(), len(documents)])
-        readings = (_read(documents.take(np.arange(*rows)), self.encoder) for rows in batches)
-        scores = np.concatenate([self.tagger.scores(reading) for reading in readings])
+        scores = self.folds.score_documents(documents)
         scores *= self.weight
         return scores
 
 
-def with_witness(features: Features, part: Part, witness: Witness | None) -> Features:
-    """Add a witness's evidence, if there is one, to the features of a part."""
-    return features.with_scores(witness.scores(part.corpus.documents)) if witness else features
+def with_tagger(
+    evidence: Evidence, shard: PreparedShard, tagger: WeightedTagger | None
+) -> Evidence:
+    """Add a tagger's scores, if there is one, to the evidence of a shard."""
+    if tagger is None:
+        return evidence
+    return evidence.with_scores(tagger.scores(shard.corpus.documents))
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
-    """The sample of voted documents from which taggers learn."""
+class TaggerSample:
+    """The voted documents on which taggers train. A sample bounds their time and size."""
 
-    part: Part
-    reading: Reading
-    encoder: str | None
+    shard: PreparedShard
+    tagger: Tagger
+    features: Array
+    segments: Segments
+    chosen: Bools
+    segment_length: int | None
 
     @classmethod
-    def draw(cls, job: Job, encoder: str | None) -> Self | None:
-        """Draw the sample; None if it would be empty."""
-        limit = min(
-            _MAX_ENCODED_TOKENS if encoder else _MAX_TOKENS,
-            _MAX_TOKENS_TIMES_TAGS // (2 * len(job.labels) + 1),
-        )
-        sample = gather(job.shards, _choose, limit / max(job.survey.n_voted_tokens, 1))
+    def draw(
+        cls, data: FitData, tagger: Tagger, n_tokens: int, segment_length: int | None
+    ) -> Self | None:
+        """Draw segments with about `n_tokens` tokens in all; None if there are none."""
+        limit = 2**32 * n_tokens / max(data.stats.n_voted_tokens, 1)
+        sample = gather(data.shards, _sampled_documents, limit, segment_length)
         if not sample.documents.n_tokens:
             return None
-        sample = sample.take(np.argsort(lots_of(sample.documents), kind="stable"))
-        known = job.known.with_labels(job.labels).tags_by_key() if job.known else None
-        return cls(Part.of(sample, job.labels, known), _read(sample.documents, encoder), encoder)
+        sample = sample.take(np.argsort(hash_texts(sample.documents), kind="stable"))
+        segments = Segments.of(sample.documents, segment_length)
+        shard, features = (
+            PreparedShard.of(sample, data.labels, data.truth),
+            tagger.features(sample.documents),
+        )
+        return cls(shard, tagger, features, segments, segments.fold_hash < limit, segment_length)
 
-    def teach(
-        self, recipe: Recipe, counts: Counts, earlier: Witness | None, n_jobs: int | None
-    ) -> Witness:
-        """Train a tagger on the consensus that a model and its earlier witness arrive at."""
-        features, weights = chain_for(self.part, recipe, counts)
-        if earlier:
-            features = features.with_scores(earlier.weight * earlier.tagger.scores(self.reading))
-        consensus = decode(features, weights)
-        transitions, _ = recipe.transitions(counts)
-        tagger = Tagger.train(self.reading, consensus.tags, transitions, n_jobs)
+    def fit_tagger(
+        self,
+        spec: ModelSpec,
+        counts: ExpectedCounts,
+        earlier: WeightedTagger | None,
+        n_jobs: int | None,
+    ) -> WeightedTagger:
+        """Train a tagger on the consensus of a model and its earlier tagger."""
+        evidence, weights = chain_for(self.shard, spec, counts)
+        if earlier is not None:
+            scores = earlier.folds.score(self.features, self.segments)
+            evidence = evidence.with_scores(earlier.weight * scores)
+        consensus = decode(evidence, weights)
+        transitions, _ = spec.transitions(counts)
+        labels = self.shard.corpus.labels
+        data = TaggedTokens(self.features, consensus.tags, evidence.offsets, labels, transitions, 0)
+        taggers = fit_folds(self.tagger, data, self.segments, self.chosen, [None] * 5, n_jobs)
+        folds = CrossFittedTagger(taggers, labels, self.segment_length)
 
-        alone = features.with_scores(tagger.scores(self.reading))._replace(fixed=features.fixed[:0])
-        deaf = Weights(np.zeros_like(weights.rows), np.zeros_like(weights.words), transitions)
-        skill = strict_scores(decode(alone, deaf).spans, consensus.spans).f1
-        return Witness(tagger, self.encoder, skill, weight=1.0)
+        alone = evidence.with_scores(folds.score(self.features, self.segments))._replace(
+            fixed=evidence.fixed[:0]
+        )
+        no_votes = Weights(np.zeros_like(weights.rows), np.zeros_like(weights.words), transitions)
+        heldout_f1 = strict_scores(decode(alone, no_votes).spans, consensus.spans).f1
+        return WeightedTagger(folds, heldout_f1, weight=1.0)
 
 
-def _choose(corpus: Corpus, share: float) -> Ints:
-    return np.flatnonzero((lots_of(corpus.documents) < share * 2**32) & (corpus.votes.lengths > 0))
-
-
-def _read(documents: Documents, encoder: str | None) -> Reading:
-    return Reading.of(documents, encode(encoder, documents) if encoder else None)
+def _sampled_documents(corpus: Corpus, limit: float, segment_length: int | None) -> Ints:
+    segments = Segments.of(corpus.documents, segment_length)
+    documents = np.unique(segments.document[segments.fold_hash < limit])
+    return documents[corpus.votes.lengths[documents] > 0]

@@ -1,23 +1,38 @@
-"""Majority vote, token by token."""
+"""Voting, token by token and span by span."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from seqcrowd.chain.model import Decoding
-from seqcrowd.data.arrays import Floats, Ints, Ragged
+from seqcrowd.data.arrays import Array, Floats, Ragged
+from seqcrowd.data.candidates import Candidates, overlapping_pairs
 from seqcrowd.data.consensus import Consensus
-from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.tags import OUTSIDE, decode_spans, encode_spans, label_of
-from seqcrowd.errors import warn
-from seqcrowd.sequence.assembly import Proposals, assemble
-from seqcrowd.sequence.base import Job, SpanModel
-from seqcrowd.sequence.marks import marks_of, uncovered
-from seqcrowd.sequence.parts import Part
+from seqcrowd.data.tags import OUTSIDE, decode_spans, encode_spans
+from seqcrowd.errors import InputError, option, warn
+from seqcrowd.sequence.assembly import assemble_decoding
+from seqcrowd.sequence.ballots import Ballots
+from seqcrowd.sequence.base import SpanModel, Stored
+from seqcrowd.sequence.fit_data import FitData
+from seqcrowd.sequence.prepared import PreparedShard
+from seqcrowd.sequence.selection import assemble_choice, choose, share_a_voter, with_known
+from seqcrowd.sequence.sources import Abstains, declared_abstainers
+from seqcrowd.sequence.vote_shares import count_voters, vote_shares, winning_tags
 
 
 @dataclass(kw_only=True, eq=False)
-class MajorityVote(SpanModel):
+class Voting(SpanModel):
+    """A method that counts votes, and has no model of the annotators."""
+
+    def _fit(self, data: FitData, prior: SpanModel | None, start: SpanModel | None) -> None:
+        if data.tune_on is not None or prior is not None:
+            warn("Voting learns nothing, so it has no use for tuning answers or a prior.")
+        self.labels_, self.annotators_ = data.labels, tuple(sorted(data.stats.annotators))
+
+
+@dataclass(kw_only=True, eq=False)
+class MajorityVote(Voting):
     """Give each token the tag that most annotators gave it.
 
     In a tie B beats I, I beats O, and the label first in the alphabet wins. A stray I becomes B.
@@ -28,16 +43,11 @@ class MajorityVote(SpanModel):
     def describe(self) -> str:
         return "majority vote"
 
-    def _fit(self, job: Job) -> None:
-        if job.tune_on or job.prior:
-            warn("Majority vote learns nothing, so it has no use for tuning answers or a prior.")
-        self.labels_, self.annotators_ = job.labels, tuple(sorted(job.survey.annotators))
-
-    def _decode(self, part: Part) -> Consensus:
-        corpus, documents = part.corpus, part.corpus.documents
-        electorate = _electorate(corpus)
-        shares = vote_shares(part, electorate)
-        winners = _winners(shares)
+    def _decode(self, shard: PreparedShard) -> Consensus:
+        corpus, documents = shard.corpus, shard.corpus.documents
+        n_voters = count_voters(corpus)
+        shares = vote_shares(shard, n_voters)
+        winners = winning_tags(shares)
         spans = decode_spans(winners, documents.offsets)
         tags = encode_spans(spans, documents.offsets)
 
@@ -47,63 +57,87 @@ class MajorityVote(SpanModel):
         shares[strays, winners[strays]] = 0
         shares[~shares.any(axis=1)] = 1 / corpus.n_tags
 
-        proposals = Proposals.of(corpus)
+        marked = Candidates.from_corpus(corpus)
 
         def support(candidates: Ragged) -> Floats:
             token = documents.offsets[candidates.owners] + candidates.values[:, 0]
-            could = np.maximum(electorate[token, candidates.values[:, 2]], 1)
-            share = proposals.voters_of(corpus, candidates).lengths / could
-            if not len(part.fixed):
+            could = np.maximum(n_voters[token, candidates.values[:, 2]], 1)
+            share = marked.voters_of(candidates).lengths / could
+            if not len(shard.fixed):
                 return share
-            return np.where(part.fixed[token] >= 0, candidates is spans, share)
+            return np.where(shard.fixed[token] >= 0, candidates is spans, share)
 
         log_shares = np.log(shares[np.arange(len(tags)), tags], dtype=float)
         certainty = np.exp(np.bincount(documents.words.owners, log_shares, len(documents)))
-        candidates = proposals.spans, support(proposals.spans)
+        candidates = marked.spans, support(marked.spans)
         decoding = Decoding(tags, spans, support(spans), certainty, shares, *candidates)
-        return assemble(corpus, proposals, decoding)
+        return assemble_decoding(corpus, marked, decoding)
 
 
-def majority_tags(part: Part) -> Ints:
-    """Return the tags that win the vote, as valid IOB2."""
-    offsets = part.corpus.documents.offsets
-    return encode_spans(decode_spans(_winners(vote_shares(part)), offsets), offsets)
+@dataclass(kw_only=True, eq=False)
+class SpanVote(Voting):
+    """Keep the spans that enough of a document's voters marked exactly.
 
+    Two spans conflict if they overlap and nobody marked both. Then more votes win, and of equally
+    many the longer span. A span's confidence is its share of the votes.
 
-def _winners(shares: Floats) -> Ints:
-    n_tags = shares.shape[1]
-    precedence = np.r_[1:n_tags:2, 2:n_tags:2, OUTSIDE]
-    return np.where(shares.any(axis=1), precedence[shares[:, precedence].argmax(axis=1)], OUTSIDE)
+    Parameters
+    ----------
+    min_share : float
+        The least share among the voters who could have marked the span. 0 gives the union.
+    abstains : collection of str, "all" or "none", optional
+        Sources that count as voters only on the spans that they overlap.
+    flat : bool
+        Keep only the outermost of spans that nest.
+    only_marked : bool
+        Always so with this method.
 
-
-def vote_shares(part: Part, electorate: Ints | None = None) -> Floats:
-    """Return each tag's share of the votes at each token; all zero where there are none.
-
-    A label's share is taken among those who looked for it, and O has what is left.
+    Examples
+    --------
+    >>> union = seqcrowd.aggregate(corpus, "span-vote", min_share=0)
     """
-    corpus = part.corpus
-    electorate = _electorate(corpus) if electorate is None else electorate
-    marks = marks_of(corpus)
-    token, given = (values[marks.given != OUTSIDE] for values in (marks.token, marks.given))
-    shares = np.zeros((corpus.documents.n_tokens, corpus.n_tags), np.float32)
-    np.add.at(shares.reshape(-1), token * corpus.n_tags + given, np.float32(1))
-    largest = electorate.max(axis=1, initial=0)
-    if corpus.scopes:
-        shares[token, given] *= largest[token] / electorate[token, label_of(given)]
-    shares[:, OUTSIDE] = np.maximum(largest - shares.sum(axis=1), 0)
-    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
-    known = np.flatnonzero(part.fixed >= 0)
-    shares[known] = 0
-    shares[known, part.fixed[known]] = 1
-    return shares
 
+    min_share: float = 0.5
+    abstains: Abstains = None
+    flat: bool = False
+    only_marked: bool = False
 
-def _electorate(corpus: Corpus) -> Ints:
-    """Count the annotators who looked for each label at each token."""
-    looked = corpus.in_scope if corpus.scopes else np.ones((len(corpus.annotators), 1), bool)
-    by_document = np.zeros((len(corpus), looked.shape[1]), np.int32)
-    np.add.at(by_document, corpus.votes.owners, looked[corpus.votes.values])
-    electorate = np.repeat(by_document, corpus.documents.lengths, axis=0)
-    token, annotator = uncovered(corpus)
-    np.subtract.at(electorate, token, looked[annotator])
-    return np.broadcast_to(electorate, (len(electorate), max(len(corpus.labels), 1)))
+    def describe(self) -> str:
+        return f"spans that at least {self.min_share:.0%} of the voters marked"
+
+    @property
+    def _keeps_nested_spans(self) -> bool:
+        return True
+
+    def _fit(self, data: FitData, prior: SpanModel | None, start: SpanModel | None) -> None:
+        if not 0 <= self.min_share <= 1:
+            raise InputError(
+                f"{option('min_share', self.min_share)} is no share", "Give a number from 0 to 1"
+            )
+        super()._fit(data, prior, start)
+        self._abstainers = declared_abstainers(self.abstains, data.stats)
+
+    def _decode(self, shard: PreparedShard) -> Consensus:
+        votes = shard.votes
+        candidates = Candidates.from_corpus(votes)
+        ballots = Ballots.of(votes, candidates)
+        abstains = np.isin(votes.annotators, self._abstainers)[ballots.annotator]
+        n_voters = ballots.sum(~abstains | ballots.touches)
+        candidates = replace(candidates, probability=candidates.voters.lengths / n_voters)
+        candidates = with_known(shard, candidates, nested=True)
+
+        first, second = overlapping_pairs(candidates.spans)
+        apart = ~share_a_voter(candidates, first, second)
+        conflicts = first[apart], second[apart]
+        share = candidates.probability
+        priority = candidates.voters.lengths * ((share >= self.min_share) & (share > 0))
+        chosen = choose(shard, candidates, priority, conflicts, self.flat)
+        return assemble_choice(votes, candidates, chosen, conflicts)
+
+    def _to_stored(self) -> Stored:
+        content, arrays = super()._to_stored()
+        return content | {"abstainers": self._abstainers}, arrays
+
+    def _restore(self, content: dict[str, Any], arrays: dict[str, Array]) -> None:
+        super()._restore(content, arrays)
+        self._abstainers = tuple(content["abstainers"])

@@ -15,9 +15,8 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError, check_choice, warn
 from seqcrowd.metrics.pairing import Pairing
-from seqcrowd.metrics.scores import Scores
+from seqcrowd.metrics.scores import METRICS, Scores
 from seqcrowd.sequence.methods import make_model
-from seqcrowd.sequence.tuning import METRICS
 
 
 class Step(NamedTuple):

@@ -1,97 +1,190 @@
-"""A conditional random field with given transitions, compiled: scoring and stochastic descent."""
+"""The built-in taggers: linear-chain CRFs on sparse features, or on an encoder's vectors.
+
+Their transitions are those of the aggregator, so their scores are evidence on the same chain. A
+classifier of single tokens would count each word of a long span as independent evidence.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from seqcrowd.chain.kernels import backward, forward
-from seqcrowd.data.arrays import Floats, Ints
-from seqcrowd.execution.compiled import kernel, subroutine
-from seqcrowd.execution.lanes import padded
+from seqcrowd.chain.kernels import transition_potentials
+from seqcrowd.data.arrays import Array, Floats, Ints, positions
+from seqcrowd.data.documents import Documents
+from seqcrowd.data.tags import count_tags, tag_names
+from seqcrowd.text import crf_kernels
+from seqcrowd.text.encoder import encode
+from seqcrowd.text.features import HASH_BITS, hash_features
+from seqcrowd.text.tagger import TaggedTokens, Tagger
 
-DROPOUT = 0.3
-"""The share of sparse features hidden at each step, so that context learns to replace words."""
-
-_RATE = 0.15
-_DENSE_RATE = 0.005
-_NEGLIGIBLE = 1e-6
-
-
-@subroutine
-def _dot(a: Floats, b: Floats) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+_STEP = 2.0**-8  # Sparse weights are kept as whole multiples of this, and so compress well.
+_BUCKET_SHIFT = 3
 
 
-@kernel
-def descend(
+@dataclass(eq=False)
+class SparseCRF(Tagger):
+    """A CRF on hashed words, shapes, affixes and neighbours.
+
+    Parameters
+    ----------
+    epochs, further_epochs : int
+        Passes over the data from nothing, and from an earlier tagger.
+
+    Attributes
+    ----------
+    keys_ : array of shape (n_features,)
+        The hashes of the features met in training, ascending.
+    weights_ : int16 array of shape (n_features + 1, n_tags)
+        Their weights, then zeros for all other features.
+    """
+
+    epochs: int = 3
+    further_epochs: int = 1
+
+    def features(self, documents: Documents) -> Array:
+        return hash_features(documents)
+
+    def fit(self, data: TaggedTokens, start: Self | None = None) -> Self:
+        is_used = np.zeros(1 << HASH_BITS, bool)
+        is_used[data.features] = True
+        if start is not None:
+            is_used[start.keys_] = True
+        self._index(np.flatnonzero(is_used), data.labels)
+        rows = self._rows(data.features)
+
+        # Dropout hides all features but the bias, so at prediction the others weigh less.
+        scale = np.full((len(self.keys_) + 1, 1), 1 - crf_kernels.DROPOUT, np.float32)
+        scale[rows[:1, 0]] = 1
+        weights = np.zeros((len(scale), data.n_tags), np.float32)
+        squares = np.ones(len(scale), np.float32)
+        if start is not None:
+            earlier = np.searchsorted(self.keys_, start.keys_)
+            weights[earlier] = _onto(start.weights_[:-1] * np.float32(_STEP), start, self)
+            weights /= scale
+            squares[earlier] = start._squares[:-1]
+        no_vectors = np.empty((len(rows), 0), np.float32)
+        no_dense = np.empty((data.n_tags, 0), np.float32)
+        epochs = self.epochs if start is None else self.further_epochs
+        _train(data, epochs, rows, no_vectors, weights, no_dense, squares)
+        self.weights_: Ints = np.rint(weights * scale / _STEP).astype(np.int16)
+        self._squares: Floats = squares
+        return self
+
+    def score(self, features: Array) -> Floats:
+        scores = np.zeros((len(features), self.weights_.shape[1]), np.float32)
+        crf_kernels.sum_weights(self._rows(features), self.weights_, scores)
+        scores *= _STEP
+        return scores
+
+    def to_stored(self) -> dict[str, Array]:
+        return {"keys": self.keys_, "weights": self.weights_}
+
+    def from_stored(self, arrays: dict[str, Array], labels: tuple[str, ...]) -> Self:
+        self._index(arrays["keys"], labels)
+        self.weights_, shape = arrays["weights"], (len(self.keys_) + 1, count_tags(labels))
+        if self.weights_.dtype != np.int16 or self.weights_.shape != shape:
+            raise ValueError("its tagger does not fit its tags")
+        self._squares = np.ones(len(self.weights_), np.float32)
+        return self
+
+    def _index(self, keys: Ints, labels: tuple[str, ...]) -> None:
+        self.keys_, self.labels_ = keys.astype(np.int32), labels
+        sizes = np.bincount(
+            (self.keys_ >> _BUCKET_SHIFT) + 1, None, 1 + 2 ** (HASH_BITS - _BUCKET_SHIFT)
+        )
+        self._buckets = np.cumsum(sizes, dtype=np.int32)
+
+    def _rows(self, features: Ints) -> Ints:
+        return crf_kernels.find_rows(features, self.keys_, self._buckets, _BUCKET_SHIFT)
+
+
+@dataclass(eq=False)
+class EncoderCRF(Tagger):
+    """A CRF on the vectors of a frozen Hugging Face encoder.
+
+    It reads no sparse features, which would only let it memorise the annotators' mistakes.
+
+    Parameters
+    ----------
+    encoder : str
+        A hub name or a folder.
+    epochs, further_epochs : int
+        Passes over the data from nothing, and from an earlier tagger.
+
+    Attributes
+    ----------
+    centre_ : array of shape (width,)
+    weights_ : array of shape (n_tags, width)
+    bias_ : array of shape (n_tags,)
+        A vector ``x`` scores ``weights_ @ (x - centre_) + bias_``.
+    """
+
+    encoder: str
+    epochs: int = 2
+    further_epochs: int = 1
+
+    def features(self, documents: Documents) -> Array:
+        return encode(self.encoder, documents)
+
+    def fit(self, data: TaggedTokens, start: Self | None = None) -> Self:
+        self.labels_ = data.labels
+        vectors = data.features.astype(np.float32)
+        self.centre_: Floats = vectors.sum(axis=0, dtype=float) / max(len(vectors), 1)
+        vectors -= self.centre_
+        deviation = np.sqrt((np.einsum("ij,ij->j", vectors, vectors) + 1) / (len(vectors) + 1))
+        vectors /= deviation
+
+        bias = np.zeros((1, data.n_tags), np.float32)
+        weights = np.zeros((data.n_tags, len(deviation)), np.float32)
+        self._squares: Floats = np.ones(2, np.float32)
+        if start is not None:
+            bias[:] = _onto(start.score(self.centre_[None]), start, self)
+            weights[:] = _onto(start.weights_.T, start, self).T * deviation
+            self._squares[:] = start._squares
+        epochs = self.epochs if start is None else self.further_epochs
+        rows = np.zeros((len(vectors), 1), np.int32)
+        _train(data, epochs, rows, vectors, bias, weights, self._squares)
+        self.bias_: Floats = bias[0]
+        self.weights_: Floats = weights / deviation
+        return self
+
+    def score(self, features: Array) -> Floats:
+        centred = np.subtract(features, self.centre_, dtype=np.float32)
+        scores: Floats = np.einsum("ti,ji->tj", centred, self.weights_) + self.bias_
+        return scores
+
+    def to_stored(self) -> dict[str, Array]:
+        arrays = self.centre_, self.weights_, self.bias_, self._squares
+        return dict(zip(("centre", "weights", "bias", "squares"), arrays, strict=True))
+
+    def from_stored(self, arrays: dict[str, Array], labels: tuple[str, ...]) -> Self:
+        self.labels_, self._squares = labels, arrays["squares"].reshape(2)
+        self.centre_, self.bias_ = arrays["centre"], arrays["bias"].reshape(count_tags(labels))
+        self.weights_ = arrays["weights"].reshape(len(self.bias_), len(self.centre_))
+        return self
+
+
+def _train(
+    data: TaggedTokens,
+    epochs: int,
     rows: Ints,
     vectors: Floats,
-    tags: Ints,
-    offsets: Ints,
-    order: Ints,
-    moves: Floats,
     sparse: Floats,
     dense: Floats,
+    squares: Floats,
 ) -> None:
-    """Take an AdaGrad step on each sequence in `order`, changing `sparse` and `dense` in place.
-
-    A token's score for each tag is the sum of its `rows` of `sparse`, plus the product of `dense`
-    with its row of `vectors`.
-    """
-    n_tags, n_features, longest = len(moves), rows.shape[1], 1
-    for n in order:
-        longest = max(longest, offsets[n + 1] - offsets[n])
-    evidence, marginals = padded(longest, n_tags), padded(longest, n_tags)
-    pairs, values = np.empty(moves.shape), np.empty(n_tags, np.float32)
-    shown = np.empty((longest, n_features), np.bool_)
-    squares, dense_squares = np.ones(len(sparse), np.float32), np.float64(1)
-    random = np.uint64(1)
-    for n in order:
-        first, length = offsets[n], offsets[n + 1] - offsets[n]
-        for t in range(length):
-            for j in range(n_tags):
-                values[j] = _dot(dense[j], vectors[first + t]) if dense.size else 0
-            for k in range(n_features):
-                random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                shown[t, k] = k == 0 or random >> np.uint64(40) >= DROPOUT * 2**24
-                if shown[t, k]:
-                    row = np.uint32(rows[first + t, k])
-                    for j in range(n_tags):
-                        values[j] += sparse[row, j]
-            best = values[0]
-            for j in range(n_tags):
-                best = max(best, values[j])
-            for j in range(n_tags):
-                evidence[t, j] = np.exp(max(values[j] - best, np.float32(-60)))
-        forward(evidence, length, moves, marginals)
-        backward(evidence, length, moves, marginals, pairs)
-        for t in range(length):
-            square = np.float32(0)
-            for j in range(n_tags):
-                values[j] = marginals[t, j] - (j == tags[first + t])
-                square += values[j] * values[j]
-            if square < _NEGLIGIBLE:
-                continue
-            for k in range(n_features):
-                if shown[t, k]:
-                    row = np.uint32(rows[first + t, k])
-                    squares[row] += square
-                    step = np.float32(_RATE) / np.sqrt(squares[row])
-                    for j in range(n_tags):
-                        sparse[row, j] -= step * values[j]
-            dense_squares += square
-            for j in range(n_tags):
-                pull = np.float32(_DENSE_RATE * values[j] / np.sqrt(dense_squares))
-                for i in range(dense.shape[1]):
-                    dense[j, i] -= pull * vectors[first + t, i]
+    """Run `crf_kernels.descend` over the sequences, in a new random order for each epoch."""
+    # RandomState, because NumPy promises never to change its stream.
+    random = np.random.RandomState(data.seed)
+    order = np.concatenate([random.permutation(len(data.offsets) - 1) for _ in range(epochs)])
+    tags, transitions = data.tags.astype(np.int32), transition_potentials(data.transitions)
+    crf_kernels.descend(
+        rows, vectors, tags, data.offsets, order, transitions, sparse, dense, squares
+    )
 
 
-@kernel
-def add_sparse_scores(features: Ints, slots: Ints, folds: Ints, sparse: Ints, out: Floats) -> None:
-    """Add to each token's scores the weights that its fold has for its features."""
-    for t in range(len(features)):
-        for k in range(features.shape[1]):
-            row = np.uint32(slots[np.uint32(features[t, k])])
-            for j in range(out.shape[1]):
-                out[t, j] += sparse[np.uint32(folds[t]), row, j]
+def _onto(weights: Floats, old: SparseCRF | EncoderCRF, new: SparseCRF | EncoderCRF) -> Floats:
+    """Renumber the columns of weights from one tagger's tags to another's; new tags get zero."""
+    columns = positions(tag_names(new.labels_), tag_names(old.labels_))
+    return np.where(columns >= 0, weights[:, columns], np.float32(0))

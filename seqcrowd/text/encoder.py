@@ -27,7 +27,7 @@ _lock = threading.Lock()
 
 def encode(name: str, documents: Documents) -> Array:
     """Return the vectors of all tokens, in half precision. `name` is a hub name or a folder."""
-    texts = [_calm(documents.tokens(i)) for i in range(len(documents))]
+    texts = [_title_case_if_upper(documents.tokens(i)) for i in range(len(documents))]
     keys = [_digest(tokens) for tokens in texts]
     with _lock:
         encoder = _load(name, _fingerprint(name))
@@ -80,10 +80,11 @@ class _Encoder:
         config = model.config
         if config.is_encoder_decoder:
             model = model.get_encoder()
+        self._layer = max(1, round(_DEPTH * config.num_hidden_layers))
+        _drop_layers_after(model, self._layer, config.num_hidden_layers)
         self._torch = torch
         self._device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         self._model = model.float().to(self._device).eval()
-        self._layer = max(1, round(_DEPTH * config.num_hidden_layers))
         positions = getattr(config, "max_position_embeddings", _MAX_WINDOW + 2) - 2
         self._window = min(_MAX_WINDOW, positions, self._tokenizer.model_max_length)
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
@@ -97,7 +98,7 @@ class _Encoder:
         vectors = [np.zeros((len(tokens), self.width), np.float16) for tokens in texts]
         depths = [np.full(len(tokens), -1) for tokens in texts]
         windows = self._tokenizer(
-            [tokens or [""] for tokens in texts],
+            [tokens or ["."] for tokens in texts],  # Some tokenizers make no piece of nothing.
             is_split_into_words=True,
             truncation=True,
             max_length=self._window,
@@ -105,13 +106,16 @@ class _Encoder:
             return_overflowing_tokens=True,
         )
         pieces = windows["input_ids"]
+        if not any(pieces):
+            return vectors
         size = max(1, _PIECES_PER_BATCH // max(map(len, pieces)))
         for start in range(0, len(pieces), size):
             for i, states in enumerate(self._states(pieces[start : start + size]), start):
                 text = windows["overflow_to_sample_mapping"][i]
                 words = np.array([-1 if word is None else word for word in windows.word_ids(i)])
                 words, first = np.unique(words, return_index=True)
-                words, first = words[words >= 0], first[words >= 0]
+                is_token = (words >= 0) & (words < len(texts[text]))
+                words, first = words[is_token], first[is_token]
                 depth = np.minimum(first, len(pieces[i]) - first)
                 deeper = depth > depths[text][words]
                 vectors[text][words[deeper]] = states[first[deeper]]
@@ -125,6 +129,19 @@ class _Encoder:
         return states.clamp(-6e4, 6e4).cpu().numpy()
 
 
+def _drop_layers_after(model: Any, layer: int, n_layers: int) -> None:
+    """Remove the layers whose output is not read.
+
+    One that passes its input on stays behind, since some models normalise their last state.
+    """
+    from torch import nn
+
+    for module in model.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == n_layers:
+            del module[layer + 1 :]
+            return
+
+
 _load = lru_cache(maxsize=1)(_Encoder)
 
 
@@ -134,7 +151,7 @@ def _fingerprint(name: str) -> str:
     return str([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
 
-def _calm(tokens: list[str]) -> list[str]:
+def _title_case_if_upper(tokens: list[str]) -> list[str]:
     """Title-case a text written all in capitals, which a cased encoder reads badly."""
     return [token.title() for token in tokens] if "".join(tokens).isupper() else tokens
 

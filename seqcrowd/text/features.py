@@ -1,14 +1,13 @@
-"""What the tagger reads of each token. Stored taggers depend on every detail of the hashing."""
+"""The sparse features of tokens. Stored taggers depend on every detail of the hashing."""
 
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Self
 from zlib import crc32
 
 import numpy as np
 
 from seqcrowd.data.alignment import squeeze
-from seqcrowd.data.arrays import Array, Ints, Ragged
+from seqcrowd.data.arrays import Ints, Ragged
 from seqcrowd.data.documents import Documents
 from seqcrowd.execution.compiled import kernel
 
@@ -17,20 +16,18 @@ HASH_BITS = 22
 _RUNS = re.compile(r"(.)\1+")
 
 
+def _character_class(character: str) -> str:
+    if character.isupper():
+        return "X"
+    if character.islower():
+        return "x"
+    if character.isdigit():
+        return "d"
+    return "o" if character.isalpha() else character
+
+
 def _shape(word: str) -> str:
-    kinds = (
-        "X"
-        if c.isupper()
-        else "x"
-        if c.islower()
-        else "d"
-        if c.isdigit()
-        else "o"
-        if c.isalpha()
-        else c
-        for c in word
-    )
-    return _RUNS.sub(r"\1\1", "".join(kinds))
+    return _RUNS.sub(r"\1\1", "".join(map(_character_class, word)))
 
 
 _ATTRIBUTES: dict[str, Callable[[str], str]] = {
@@ -54,43 +51,20 @@ _TEMPLATES: list[list[tuple[str, int]]] = [
 ]
 
 
-class Reading(NamedTuple):
-    """Some documents as the tagger sees them.
+def hash_features(documents: Documents) -> Ints:
+    """Return the hashed features of each token, of shape (n_tokens, n_templates).
 
-    Attributes
-    ----------
-    features : Ragged of shape (n_documents, ..., n_templates)
-        Each token's hashed features, of which the first is the same for all.
-    encodings : array of shape (n_tokens, width)
-        An encoder's vectors; of no width without one.
-    lots : array of shape (n_documents,)
-        These settle the folds, in whatever shard or batch a document comes.
+    The first is the same for all tokens, and serves as a bias.
     """
-
-    features: Ragged
-    encodings: Array
-    lots: Ints
-
-    @classmethod
-    def of(cls, documents: Documents, encodings: Array | None = None) -> Self:
-        """Read documents; given `encodings`, by those alone.
-
-        Beside an encoder, features of the words themselves would only let the tagger memorise
-        the crowd's mistakes.
-        """
-        templates = _TEMPLATES if encodings is None else _TEMPLATES[:1]
-        groups = _hash(str(meta.get("doc_id", "")) for meta in documents.meta)
-        attributes = np.stack([_hash(map(f, documents.vocabulary)) for f in _ATTRIBUTES.values()])
-        names = [*_ATTRIBUTES, "group"]
-        terms = Ragged.from_rows([[(names.index(a), at) for a, at in t] for t in templates], 2)
-        words, offsets = np.array(documents.words.values), np.array(documents.offsets)
-        hashed = _hash_templates(words, offsets, attributes, groups, terms.values, terms.offsets)
-        if encodings is None:
-            encodings = np.empty((documents.n_tokens, 0), np.float16)
-        return cls(Ragged(hashed, offsets), encodings, lots_of(documents))
+    groups = _hash(str(meta.get("doc_id", "")) for meta in documents.meta)
+    attributes = np.stack([_hash(map(f, documents.vocabulary)) for f in _ATTRIBUTES.values()])
+    names = [*_ATTRIBUTES, "group"]
+    terms = Ragged.from_rows([[(names.index(a), at) for a, at in t] for t in _TEMPLATES], 2)
+    words, offsets = np.array(documents.words.values), np.array(documents.offsets)
+    return _hash_templates(words, offsets, attributes, groups, terms.values, terms.offsets)
 
 
-def lots_of(documents: Documents) -> Ints:
+def hash_texts(documents: Documents) -> Ints:
     """Return a 32-bit random number for each document, that depends on its characters alone.
 
     Ids and spacing do not survive every route to a model, such as that through spaCy.

@@ -1,121 +1,87 @@
-"""A tagger that never scores a document with weights that were learnt from it."""
+"""What the default method asks of a tagger."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from seqcrowd.chain.kernels import exponentiate_moves
 from seqcrowd.data.arrays import Array, Floats, Ints
-from seqcrowd.execution.shards import LocalShards
-from seqcrowd.text import crf
-from seqcrowd.text.features import HASH_BITS, Reading
-
-_FOLDS = 5
-_EPOCHS = 3
-_ENCODED_EPOCHS = 2  # More would only fit the mistakes of the consensus.
-_STEP = 2.0**-8  # Sparse weights are kept as whole multiples of this, and so compress well.
-_BATCH = 20_000
+from seqcrowd.data.documents import Documents
+from seqcrowd.errors import InputError
 
 
-@dataclass(frozen=True, eq=False)
-class Tagger:
-    """A linear-chain CRF for each fold of documents, trained on the other folds.
-
-    Were it to see a document's own consensus, it would only repeat it. The CRF shares the
-    aggregator's transitions, so its scores are evidence on the same chain. Unlike a classifier
-    of tokens, it does not count a long span's words as so many independent witnesses.
+class TaggedTokens(NamedTuple):
+    """What a tagger is trained on: sequences of tokens, and the consensus tag of each token.
 
     Attributes
     ----------
-    keys : array of shape (n_features,)
-        The hashes of the features met in training.
-    sparse : int16 array of shape (n_folds, n_features + 1, n_tags)
-        Their weights, then zeros for all other features.
-    dense : array of shape (n_folds, n_tags, width)
-        The weights of an encoder's vectors, once `centre` is taken from those.
+    features : array of shape (n_tokens, ...)
+        The rows that `Tagger.features` gave for these tokens.
+    tags : array of shape (n_tokens,)
+        O is 0, and label ``i`` has B at ``2i + 1`` and I at ``2i + 2``.
+    offsets : array of shape (n_sequences + 1,)
+        Where each sequence's tokens begin.
+    labels : tuple of str
+    transitions : array of shape (n_tags, n_tags)
+        The log transition probabilities of the chain to which the tagger's scores are added.
+    seed : int
     """
 
-    keys: Ints
-    sparse: Ints
-    dense: Floats
-    centre: Floats
+    features: Array
+    tags: Ints
+    offsets: Ints
+    labels: tuple[str, ...]
+    transitions: Floats
+    seed: int
 
-    @classmethod
-    def train(cls, reading: Reading, tags: Ints, transitions: Floats, n_jobs: int | None) -> Self:
-        """Learn to predict these tags, given the log transitions."""
-        features, n_tags = reading.features, len(transitions)
-        keys = np.flatnonzero(np.bincount(features.values.ravel())).astype(np.int32)
-        rows = _slots(keys)[features.values]
-        vectors = reading.encodings.astype(np.float32)
-        centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        vectors -= centre
-        spread = np.sqrt(np.einsum("ij,ij->j", vectors, vectors) / len(vectors)) + np.float32(1e-6)
-        vectors /= spread
-        moves, tags = exponentiate_moves(transitions), tags.astype(np.int32)
-        epochs = _ENCODED_EPOCHS if vectors.size else _EPOCHS
+    @property
+    def n_tags(self) -> int:
+        """The number of IOB2 tags."""
+        return len(self.transitions)
 
-        def train_fold(fold: int) -> tuple[Ints, Floats]:
-            others = np.flatnonzero(reading.lots % _FOLDS != fold)
-            # RandomState, because NumPy promises never to change its stream.
-            shuffled = np.random.RandomState(fold).permutation
-            order = np.concatenate([shuffled(others) for _ in range(epochs)])
-            sparse = np.zeros((len(keys) + 1, n_tags), np.float32)
-            dense = np.zeros((n_tags, len(centre)), np.float32)
-            crf.descend(rows, vectors, tags, features.offsets, order, moves, sparse, dense)
-            always_shown = sparse[rows[0, 0]].copy()
-            sparse *= 1 - crf.DROPOUT
-            sparse[rows[0, 0]] = always_shown
-            return np.rint(sparse / _STEP).astype(np.int16), dense / spread
 
-        sparse, dense = zip(*LocalShards(range(_FOLDS), n_jobs).map(train_fold), strict=True)
-        return cls(keys, np.stack(sparse), np.stack(dense), centre)
+@runtime_checkable
+class Tagger(Protocol):
+    """A model of tags given the text, whose scores the default method adds to the votes' evidence.
 
-    def scores(self, reading: Reading) -> Floats:
-        """Return each token's log evidence for each tag."""
-        features = reading.features
-        folds = np.repeat(reading.lots % len(self.sparse), features.lengths)
-        scores = np.zeros((len(folds), self.sparse.shape[2]), np.float32)
-        crf.add_sparse_scores(features.values, self._slots, folds, self.sparse, scores)
-        scores *= _STEP
-        for start in range(0, len(folds) if self.dense.size else 0, _BATCH):
-            for fold, weights in enumerate(self.dense):
-                tokens = start + np.flatnonzero(folds[start : start + _BATCH] == fold)
-                scores[tokens] += np.einsum(
-                    "ti,ji->tj", reading.encodings[tokens] - self.centre, weights
-                )
-        return scores
+    `Auto` fits a shallow copy for each fold of documents, and scores a document with the copy that
+    never saw it. A subclass needs only `fit` and `score`.
+
+    Examples
+    --------
+    >>> class WordTagger(seqcrowd.Tagger):
+    ...     def fit(self, data, start=None):
+    ...         self.counts = defaultdict(lambda: np.ones(data.n_tags))
+    ...         for word, tag in zip(data.features, data.tags):
+    ...             self.counts[word][tag] += 1
+    ...         return self
+    ...
+    ...     def score(self, features):
+    ...         return np.log([self.counts[word] for word in features])
+    >>> model = seqcrowd.Auto(tagger=WordTagger())
+    """
+
+    def features(self, documents: Documents) -> Array:
+        """Return an array with a row for each token; by default the word. Nothing is learnt."""
+        words: Array = np.array(documents.vocabulary, object)[documents.words.values]
+        return words
+
+    def fit(self, data: TaggedTokens, start: Self | None = None) -> Self:
+        """Learn to predict the tags, and return the fitted tagger.
+
+        `start` is the same fold's earlier tagger, from the last pass or from a prior model. It may
+        have fewer labels, and must not be changed.
+        """
+
+    def score(self, features: Array) -> Floats:
+        """Return each token's log evidence for each tag, of shape (n_tokens, n_tags)."""
 
     def to_stored(self) -> dict[str, Array]:
-        """Return the arrays to store."""
-        return {name: getattr(self, name) for name in ("keys", "sparse", "dense", "centre")}
+        """Return all that was learnt, as arrays of numbers or strings."""
+        raise InputError(
+            f"A model with the tagger {type(self).__name__} cannot be saved",
+            "Give the tagger the methods to_stored and from_stored",
+        )
 
-    @classmethod
-    def from_stored(cls, arrays: dict[str, Array], n_tags: int) -> Self:
-        """Undo `to_stored`, checking all that the kernels rely on."""
-        tagger = cls(**arrays)
-        n_folds = len(tagger.sparse)
-        if not (
-            n_folds
-            and tagger.sparse.dtype == np.int16
-            and tagger.sparse.shape == (n_folds, len(tagger.keys) + 1, n_tags)
-            and tagger.dense.shape == (n_folds, n_tags, len(tagger.centre))
-            and tagger._slots.max() == len(tagger.keys)
-        ):
-            raise ValueError("its tagger does not fit its tags")
-        return tagger
-
-    def __reduce__(self) -> tuple[type[Self], tuple[Array, ...]]:
-        return type(self), tuple(self.to_stored().values())  # Not the large table of slots.
-
-    @cached_property
-    def _slots(self) -> Ints:
-        return _slots(self.keys)
-
-
-def _slots(keys: Ints) -> Ints:
-    """Return the row of every possible hash."""
-    slots = np.full(1 << HASH_BITS, len(keys), np.int32)
-    slots[keys] = np.arange(len(keys))
-    return slots
+    def from_stored(self, arrays: dict[str, Array], labels: tuple[str, ...]) -> Self:
+        """Take on what `to_stored` returned, and return the fitted tagger."""
+        raise InputError(f"The tagger {type(self).__name__} has no method from_stored")

@@ -6,8 +6,9 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
+from seqcrowd.chain.inputs import Evidence, Weights
 from seqcrowd.chain.kernels import UNIT
-from seqcrowd.chain.model import Features, Weights, decode, expect
+from seqcrowd.chain.model import decode, e_step
 from seqcrowd.data.arrays import Ragged
 from seqcrowd.data.spans import tags_to_spans
 from seqcrowd.data.tags import legal_moves, tag_names
@@ -24,7 +25,7 @@ class Chain:
         packed = Ragged.from_rows(self.rows)
         rows, words, moves = (scale * rng.normal(size=(n, n_tags)) for n in (5, 3, n_tags))
         self.weights = Weights(rows, words, np.where(legal_moves(n_tags), moves, -np.inf))
-        self.features = Features(
+        self.features = Evidence(
             offsets=np.array([0, length]),
             words=rng.integers(3, size=length).astype(np.int32),
             sequence_rows=np.zeros(1, np.int32),
@@ -71,7 +72,7 @@ def test_expected_counts(case):
             np.add.at(rows[:, tag], [0, *chain.rows[t]], probability)
             words[chain.features.words[t], tag] += probability
             moves[before, tag] += probability
-    found = expect(chain.features, chain.weights)
+    found = e_step(chain.features, chain.weights)
     assert found.log_normaliser * UNIT == pytest.approx(normaliser, abs=1e-7)
     for ours, true in ((found.rows, rows), (found.words, words), (found.transitions, moves)):
         np.testing.assert_allclose(ours * UNIT, true, atol=1e-7)
@@ -96,7 +97,9 @@ def test_viterbi_marginals_and_span_probabilities(case, power):
     candidates = [spans[tuple(span)] for span in found.candidates.values.tolist()]
     assert found.candidate_probability == pytest.approx(candidates, abs=1e-9)
 
-    unasked = decode(chain.features, chain.weights, sharpness=power).candidates.values.tolist()
+    unasked = decode(
+        chain.features, chain.weights, inverse_temperature=power
+    ).candidates.values.tolist()
     assert set(map(tuple, unasked)) == {span for span, p in spans.items() if p >= 0.02}
 
 
@@ -105,8 +108,8 @@ def test_without_transitions_tokens_are_independent():
     shares = np.array([[0.3, -1.0, 0.5]])
     chain.weights = chain.weights._replace(transitions=np.repeat(shares, 3, axis=0))
     _, normaliser = chain.joint()
-    linked = expect(chain.features, chain.weights)
-    apart = expect(chain.features, chain.weights._replace(transitions=shares))
+    linked = e_step(chain.features, chain.weights)
+    apart = e_step(chain.features, chain.weights._replace(transitions=shares))
     assert apart.log_normaliser * UNIT == pytest.approx(normaliser)
     np.testing.assert_allclose(apart.rows * UNIT, linked.rows * UNIT, atol=1e-7)
     np.testing.assert_allclose(apart.transitions[0], linked.transitions.sum(axis=0), atol=100)
@@ -119,4 +122,4 @@ def test_a_long_chain_of_extreme_evidence_stays_in_range():
     np.testing.assert_allclose(found.marginals.sum(axis=1), 1, atol=1e-5)
     assert np.isfinite(found.span_probability).all()
     assert legal_moves(5)[found.tags[:-1], found.tags[1:]].all()
-    assert expect(chain.features, chain.weights).words.sum() * UNIT == pytest.approx(20_000)
+    assert e_step(chain.features, chain.weights).words.sum() * UNIT == pytest.approx(20_000)

@@ -78,7 +78,7 @@ NESTED = corpus_of(
 
 @pytest.mark.parametrize("method", METHODS)
 def test_nested_spans_survive_in_layers_or_the_user_is_told(method):
-    with pytest.warns(seqcrowd.SeqcrowdWarning, match=r"30 LOC under ORG.*--layers"):
+    with pytest.warns(seqcrowd.SeqcrowdWarning, match=r"30 LOC under ORG.*layers="):
         assert spans_of(seqcrowd.aggregate(NESTED, method))[0] == [("Tarnby Bank", "ORG")]
     consensus = seqcrowd.aggregate(NESTED, method, layers=[["ORG"]])
     assert_sound(consensus)

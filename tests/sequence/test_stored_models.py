@@ -64,7 +64,7 @@ def test_format_1_still_gives_what_it_gave(name):
         lambda members: members.pop("cells.npy"),
         lambda members: members.update({"header.json": b"{"}),
         lambda members: members.update({"words.npy": npy(np.zeros((2, 2)))}),
-        lambda members: members.update({"tagger.sparse.npy": npy(np.zeros((5, 1, 7), np.int16))}),
+        lambda members: members.update({"tagger.0.weights.npy": npy(np.zeros((1, 7), np.int16))}),
         lambda members: members.update({"keys.npy": npy(np.array([print], object))}),
     ],
 )
@@ -75,7 +75,7 @@ def test_damage_and_pickles_are_refused(change):
 
 def test_a_later_format_asks_for_an_upgrade():
     def change(members):
-        members["header.json"] = members["header.json"].replace(b'"version": 1', b'"version": 99')
+        members["header.json"] = members["header.json"].replace(b'"version": 2', b'"version": 99')
 
     with pytest.raises(seqcrowd.InputError, match="later release"):
         seqcrowd.load_model(rewritten(saved("mv")[1], change))

@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from seqcrowd.chain.model import Decoding, Features, Weights, decode
+from seqcrowd.chain.inputs import Evidence, Weights
+from seqcrowd.chain.model import Decoding, decode
 from seqcrowd.data.arrays import Floats, Ragged, offsets_of
 from seqcrowd.metrics.matching import has_equal
-from seqcrowd.sequence.tuning import Judge
+from seqcrowd.sequence.tuning import DevScorer
 
 # Annotators share their mistakes, so each further vote adds less. In a design effect, this is
 # the correlation between two votes.
@@ -19,37 +20,37 @@ _CEILINGS = np.linspace(0.5, 1, 51)
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Tempering:
     """Two corrections, neither of which changes the likeliest spans.
 
     Attributes
     ----------
-    sharpness : float
+    inverse_temperature : float
         The power to which the posterior of a document with one vote is raised; less with more.
     ceiling : float
         The probability that a span is right if all the evidence agrees on it.
     """
 
-    sharpness: float = 0.4
+    inverse_temperature: float = 0.4
     ceiling: float = 0.95
 
     @classmethod
     def untuned(cls, weakness: float) -> Self:
         """Return the default. The weaker the evidence, from 0 to 1, the less it is flattened."""
-        return cls(cls.sharpness * (1 + weakness / 4))
+        return cls(cls.inverse_temperature * (1 + weakness / 4))
 
-    def decode(self, features: Features, weights: Weights, asked: Ragged | None = None) -> Decoding:
+    def decode(self, evidence: Evidence, weights: Weights, asked: Ragged | None = None) -> Decoding:
         """Decode, with calibrated probabilities. Known answers stay certain."""
-        extra_votes = np.maximum(np.diff(features.sequence_offsets) - 1, 0)
+        extra_votes = np.maximum(np.diff(evidence.sequence_offsets) - 1, 0)
         decoding = decode(
-            features, weights, asked, self.sharpness / (1 + _CORRELATION * extra_votes)
+            evidence, weights, asked, self.inverse_temperature / (1 + _CORRELATION * extra_votes)
         )
-        known = offsets_of(features.fixed >= 0) if len(features.fixed) else None
+        known = offsets_of(evidence.fixed >= 0) if len(evidence.fixed) else None
 
         def ceilings(spans: Ragged) -> Floats:
             if known is None:
                 return np.full(len(spans.values), self.ceiling)
-            start, end = features.offsets[spans.owners] + spans.values[:, :2].T
+            start, end = evidence.offsets[spans.owners] + spans.values[:, :2].T
             return np.where(known[end] - known[start] == end - start, 1.0, self.ceiling)
 
         spans, of_spans = decoding.spans, ceilings(decoding.spans)
@@ -61,26 +62,26 @@ class Calibration:
         )
 
     @classmethod
-    def fit(cls, judge: Judge, features: Features, weights: Weights) -> Self:
-        """Return the corrections under which the judge's verdicts on the spans are likeliest.
+    def fit(cls, scorer: DevScorer, evidence: Evidence, weights: Weights) -> Self:
+        """Return the corrections under which the scorer's verdicts on the spans are likeliest.
 
         A small sample moves them little from what is usual.
         """
         losses = {}
-        for sharpness in _SHARPNESS.tolist():
-            decoding = cls(sharpness, 1.0).decode(features, weights)
-            judged = judge.is_answered(decoding.spans)
-            right = has_equal(decoding.spans, judge.spans)[judged]
+        for inverse_temperature in _SHARPNESS.tolist():
+            decoding = cls(inverse_temperature, 1.0).decode(evidence, weights)
+            answered = scorer.is_answered(decoding.spans)
+            right = has_equal(decoding.spans, scorer.spans)[answered]
             for ceiling in _CEILINGS.tolist():
-                confidence = ceiling * decoding.span_probability[judged]
+                confidence = ceiling * decoding.span_probability[answered]
                 likelihood = np.maximum(np.where(right, confidence, 1 - confidence), 1e-6)
-                losses[sharpness, ceiling] = (
-                    _surprise(sharpness, ceiling) - np.log(likelihood).sum()
+                losses[inverse_temperature, ceiling] = (
+                    _surprise(inverse_temperature, ceiling) - np.log(likelihood).sum()
                 )
         return cls(*min(losses, key=losses.__getitem__))
 
 
-def _surprise(sharpness: float, ceiling: float) -> float:
+def _surprise(inverse_temperature: float, ceiling: float) -> float:
     """Return minus the log prior. The ceiling's has heavy tails, for crowds that err together."""
-    of_sharpness = 15 * np.log(sharpness / Calibration.sharpness) ** 2
+    of_sharpness = 15 * np.log(inverse_temperature / Tempering.inverse_temperature) ** 2
     return float(of_sharpness + 3 * np.log1p(((ceiling - 0.92) / 0.03) ** 2))

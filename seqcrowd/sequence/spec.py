@@ -1,4 +1,4 @@
-"""From counts to the chain's weights: the step that updates every parameter."""
+"""The specification of a model, and its M step: from expected counts to the chain's weights."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,18 +8,18 @@ import numpy as np
 from seqcrowd.annotators import AnnotatorModel, Cells, Posterior
 from seqcrowd.annotators.base import sum_rows
 from seqcrowd.chain.dirichlet import dirichlet
+from seqcrowd.chain.inputs import Weights
 from seqcrowd.chain.kernels import UNIT
-from seqcrowd.chain.model import Weights
 from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.data.tags import OUTSIDE, legal_moves
-from seqcrowd.sequence.counts import Counts
+from seqcrowd.sequence.counts import ExpectedCounts
 from seqcrowd.sequence.index import Index
 from seqcrowd.text.words import word_posterior
 
 _SMALLEST = 1e-100
 
 
-class Update(NamedTuple):
+class MStep(NamedTuple):
     """New weights, their divergence from the priors, and the annotator model's own state."""
 
     weights: Weights
@@ -28,7 +28,7 @@ class Update(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class ModelSpec:
     """The parts of a model and their priors. Every method but voting is one of these.
 
     Attributes
@@ -49,8 +49,8 @@ class Recipe:
     word_weight: float = 1.0
     transition_weight: float = 1.0
 
-    def update(self, counts: Counts, state: Any = None) -> Update:
-        """Return the weights that these counts imply."""
+    def m_step(self, counts: ExpectedCounts, state: Any = None) -> MStep:
+        """Return the expected log probabilities under the posterior that these counts give."""
         annotators = self._annotators(counts, state)
         words, word_divergence = self._words(counts)
         transitions, transition_divergence = self.transitions(counts)
@@ -62,14 +62,14 @@ class Recipe:
         rows = counts.index.chain_rows(log_likelihood)
         weights = Weights(rows, words, self.transition_weight * transitions)
         divergence = annotators.divergence + word_divergence + transition_divergence
-        return Update(weights, divergence, annotators.state)
+        return MStep(weights, divergence, annotators.state)
 
-    def mean_likelihood(self, counts: Counts) -> Floats:
+    def mean_likelihood(self, counts: ExpectedCounts) -> Floats:
         """Return the posterior mean probability of each cell's label under each true tag."""
         cells, pooled, rows = self._pool(counts)
         return _unpool(counts.index, self.annotator_model.mean(cells, pooled), rows)
 
-    def _annotators(self, counts: Counts, state: Any) -> Posterior:
+    def _annotators(self, counts: ExpectedCounts, state: Any) -> Posterior:
         if self.point_estimate:
             return Posterior(np.log(np.maximum(self.mean_likelihood(counts), _SMALLEST)), 0.0)
         cells, pooled, rows = self._pool(counts)
@@ -77,7 +77,7 @@ class Recipe:
         table = _unpool(counts.index, posterior.log_likelihood, rows)
         return posterior._replace(log_likelihood=table)
 
-    def _pool(self, counts: Counts) -> tuple[Cells, Floats, Ints | None]:
+    def _pool(self, counts: ExpectedCounts) -> tuple[Cells, Floats, Ints | None]:
         """Return cells and counts as the annotator model sees them, and each cell's row there.
 
         To an annotator who did not look for a label, its tags are O.
@@ -93,26 +93,26 @@ class Recipe:
         cells, rows = index.cells.unordered
         return cells, sum_rows(table, rows, len(cells)), rows
 
-    def _words(self, counts: Counts) -> tuple[Floats, float]:
+    def _words(self, counts: ExpectedCounts) -> tuple[Floats, float]:
         if not self.word_weight:
             return np.zeros((len(counts.words) + 1, counts.index.n_tags)), 0.0
         expected, divergence = word_posterior(self.word_prior, counts.words)
         expected *= self.word_weight
         return expected, divergence
 
-    def transitions(self, counts: Counts) -> tuple[Floats, float]:
+    def transitions(self, counts: ExpectedCounts) -> tuple[Floats, float]:
         """Return the expected log transitions, unweighted, and their divergence."""
         if not self.chain:
             return dirichlet(self.transition_prior, counts.tag_totals)
         legal = legal_moves(counts.index.n_tags)
         if len(counts.transitions) < len(legal):
-            # Nothing has been counted of moves yet: take tags to be independent but legal.
+            # Nothing has been counted of transitions yet: take tags to be independent but legal.
             return legal_only(dirichlet(self.transition_prior, counts.transitions)[0]), 0.0
         return dirichlet(self.transition_prior * legal, counts.transitions)
 
 
 def legal_only(transitions: Floats) -> Floats:
-    """Return log transitions, given for each previous tag or for all alike, less illegal moves."""
+    """Return log transitions, given for each previous tag or for all alike, less illegal ones."""
     return np.where(legal_moves(transitions.shape[1]), transitions, -np.inf)
 
 

@@ -9,7 +9,7 @@ from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import OUTSIDE, tags_within
 
 
-class Marks(NamedTuple):
+class TokenLabels(NamedTuple):
     """Token labels, each with its annotator and the tag that they gave just before."""
 
     token: Ints
@@ -18,7 +18,7 @@ class Marks(NamedTuple):
     given: Ints
 
 
-def marks_of(corpus: Corpus) -> Marks:
+def token_labels(corpus: Corpus) -> TokenLabels:
     """Return the labels in each span and just after it. No vote's spans may overlap."""
     spans, vote = corpus.spans.values, corpus.spans.owners
     document, annotator = corpus.votes.owners[vote], corpus.votes.values[vote]
@@ -37,7 +37,7 @@ def marks_of(corpus: Corpus) -> Marks:
         width = corpus.documents.n_tokens + 1
         gap_starts = corpus.gaps.owners * width + corpus.gaps.values[:, 0]
         then_outside &= ~np.isin(vote * width + spans[:, 1], gap_starts)
-    return Marks(
+    return TokenLabels(
         token=np.concatenate([ranges(starts, ends), ends[then_outside]]),
         annotator=np.concatenate([np.repeat(annotator, lengths), annotator[then_outside]]),
         previous=np.concatenate([previous, given[last[then_outside]]]),

@@ -1,0 +1,139 @@
+"""What a model is fitted to, and the counts that a fit starts from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from seqcrowd.chain.inputs import Evidence, Weights
+from seqcrowd.chain.model import Statistics, e_step
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.tags import OUTSIDE
+from seqcrowd.execution.shards import LocalShards, Shards
+from seqcrowd.sequence.answers import Answers
+from seqcrowd.sequence.counts import ExpectedCounts
+from seqcrowd.sequence.index import Index
+from seqcrowd.sequence.prepared import CorpusStats, PreparedShard
+from seqcrowd.sequence.spec import legal_only
+from seqcrowd.sequence.vote_shares import majority_tags, vote_shares
+
+
+@dataclass(frozen=True, eq=False)
+class FitData:
+    """The votes and true answers of one fit. Their encodings are made on first use.
+
+    Attributes
+    ----------
+    shards : Shards of Corpus
+    stats : CorpusStats
+    labels : tuple of str
+        The labels to fit. Spans with other labels are ignored.
+    known, tune_on : Answers or None
+    prior : ExpectedCounts or None
+        What an earlier model learnt from other votes.
+    """
+
+    shards: Shards[Corpus]
+    stats: CorpusStats
+    labels: tuple[str, ...]
+    known: Answers | None = None
+    tune_on: Answers | None = None
+    prior: ExpectedCounts | None = None
+
+    def with_labels(self, labels: tuple[str, ...]) -> Self:
+        """Return the data of one layer of labels."""
+        return replace(self, labels=labels, stats=self.shards.sum(CorpusStats.of, labels))
+
+    @property
+    def truth(self) -> Corpus | None:
+        """The known answers, without the crowd's votes."""
+        return None if self.known is None else self.known.truth
+
+    @cached_property
+    def prepared(self) -> Shards[PreparedShard]:
+        """The shards, with each vote as one tag sequence."""
+        return self.shards.derive(PreparedShard.of, self.labels, self.truth)
+
+    @cached_property
+    def index(self) -> Index:
+        """The numbering of all that the shards and the prior hold."""
+        indices = list(self.prepared.map(_index))
+        return Index.union(indices if self.prior is None else [self.prior.index, *indices])
+
+    @cached_property
+    def evidence(self) -> Shards[Evidence]:
+        """The shards as the chain takes them."""
+        return self.prepared.derive(_encode, self.index)
+
+    def add_prior(self, counts: ExpectedCounts) -> ExpectedCounts:
+        """Add the prior model's counts, if there is one."""
+        return counts if self._prior is None else counts + self._prior
+
+    def share_counts(self) -> ExpectedCounts:
+        """Return the counts if each tag were true as often as it was voted for."""
+        statistics = self.prepared.sum(_count_shares, self.index)
+        return ExpectedCounts.from_statistics(self.index, statistics)
+
+    def majority_counts(self) -> ExpectedCounts:
+        """Return the counts if majority vote were right."""
+        return self._majority_counts(self.prepared)
+
+    def known_counts(self) -> ExpectedCounts:
+        """Return the counts of what annotators said where the truth is known."""
+        counts = ExpectedCounts.zero(self.index)
+        if self._known is None:
+            return counts
+        return replace(counts, cells=self._majority_counts(LocalShards([self._known])).cells)
+
+    def majority_accuracy(self) -> float:
+        """Return how often majority vote is right about tokens in spans, by the known answers.
+
+        Without any it is 1. A fit that starts from a majority which they refute stays near it.
+        """
+        if self._known is None:
+            return 1.0
+        true = self._known.fixed
+        voted = majority_tags(replace(self._known, fixed=true[:0]))
+        in_spans = (true >= 0) & ((true != OUTSIDE) | (voted != OUTSIDE))
+        return float((np.sum(in_spans & (true == voted)) + 1) / (np.sum(in_spans) + 1))
+
+    @cached_property
+    def _prior(self) -> ExpectedCounts | None:
+        return None if self.prior is None else self.prior.onto(self.index)
+
+    @cached_property
+    def _known(self) -> PreparedShard | None:
+        if self.known is None:
+            return None
+        return PreparedShard.of(self.known.crowd, self.labels, self.known.truth)
+
+    def _majority_counts(self, shards: Shards[PreparedShard]) -> ExpectedCounts:
+        return ExpectedCounts.from_statistics(self.index, shards.sum(_count_majority, self.index))
+
+
+def _index(shard: PreparedShard) -> Index:
+    return Index.of(shard.corpus)
+
+
+def _encode(shard: PreparedShard, index: Index) -> Evidence:
+    return index.encode(shard.corpus, shard.fixed)
+
+
+def _count_shares(shard: PreparedShard, index: Index) -> Statistics:
+    scores = vote_shares(shard)
+    np.log(np.maximum(scores, 1e-4, out=scores), out=scores)
+    return e_step(_encode(shard, index).with_scores(scores), _zero_weights(index))
+
+
+def _count_majority(shard: PreparedShard, index: Index) -> Statistics:
+    corpus, tags, weights = shard.corpus, majority_tags(shard), _zero_weights(index)
+    unvoted = np.repeat(corpus.votes.lengths == 0, corpus.documents.lengths)
+    tags[unvoted] = shard.fixed[unvoted] if len(shard.fixed) else -1
+    chain = weights._replace(transitions=legal_only(weights.transitions))
+    return e_step(index.encode(corpus, tags), chain)
+
+
+def _zero_weights(index: Index) -> Weights:
+    heights = len(index.keys) + len(index.annotators), len(index.vocabulary) + 1, 1
+    return Weights(*(np.zeros((height, index.n_tags)) for height in heights))

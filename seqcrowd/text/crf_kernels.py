@@ -1,0 +1,114 @@
+"""A conditional random field with given transitions, compiled: scoring and stochastic descent."""
+
+import numpy as np
+
+from seqcrowd.chain.kernels import backward, forward
+from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.execution.compiled import kernel, subroutine
+from seqcrowd.execution.lanes import padded
+
+DROPOUT = 0.3
+"""The share of sparse features hidden at each step, so that context learns to replace words."""
+
+_RATE = 0.15
+_DENSE_RATE = 0.005
+_NEGLIGIBLE = 1e-6
+
+
+@subroutine
+def _dot(a: Floats, b: Floats) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def descend(
+    rows: Ints,
+    vectors: Floats,
+    tags: Ints,
+    offsets: Ints,
+    order: Ints,
+    transitions: Floats,
+    sparse: Floats,
+    dense: Floats,
+    squares: Floats,
+) -> None:
+    """Take an AdaGrad step on each sequence in `order`, changing `sparse` and `dense` in place.
+
+    A token's score for each tag is the sum of its `rows` of `sparse`, plus the product of `dense`
+    with its row of `vectors`. `squares` sums the squared gradients of each row of `sparse`, and in
+    its last entry those of `dense`.
+    """
+    n_tags, n_features, longest = len(transitions), rows.shape[1], 1
+    for n in order:
+        longest = max(longest, offsets[n + 1] - offsets[n])
+    likelihoods, marginals = padded(longest, n_tags), padded(longest, n_tags)
+    pairs, values = np.empty(transitions.shape), np.empty(n_tags, np.float32)
+    kept = np.empty((longest, n_features), np.bool_)
+    random = np.uint64(1)
+    for n in order:
+        first, length = offsets[n], offsets[n + 1] - offsets[n]
+        for t in range(length):
+            for j in range(n_tags):
+                values[j] = _dot(dense[j], vectors[first + t]) if dense.size else 0
+            for k in range(n_features):
+                random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+                kept[t, k] = k == 0 or random >> np.uint64(40) >= DROPOUT * 2**24
+                if kept[t, k]:
+                    row = np.uint32(rows[first + t, k])
+                    for j in range(n_tags):
+                        values[j] += sparse[row, j]
+            best = values[0]
+            for j in range(n_tags):
+                best = max(best, values[j])
+            for j in range(n_tags):
+                likelihoods[t, j] = np.exp(max(values[j] - best, np.float32(-60)))
+        forward(likelihoods, length, transitions, marginals)
+        backward(likelihoods, length, transitions, marginals, pairs)
+        for t in range(length):
+            square = np.float32(0)
+            for j in range(n_tags):
+                values[j] = marginals[t, j] - (j == tags[first + t])
+                square += values[j] * values[j]
+            if square < _NEGLIGIBLE:
+                continue
+            for k in range(n_features):
+                if kept[t, k]:
+                    row = np.uint32(rows[first + t, k])
+                    squares[row] += square
+                    step = np.float32(_RATE) / np.sqrt(squares[row])
+                    for j in range(n_tags):
+                        sparse[row, j] -= step * values[j]
+            squares[-1] += square
+            for j in range(n_tags):
+                dense_step = np.float32(_DENSE_RATE * values[j] / np.sqrt(squares[-1]))
+                for i in range(dense.shape[1]):
+                    dense[j, i] -= dense_step * vectors[first + t, i]
+
+
+@kernel
+def find_rows(features: Ints, keys: Ints, buckets: Ints, shift: int) -> Ints:
+    """Return each feature's position among the sorted `keys`, or ``len(keys)``.
+
+    ``buckets[b]`` is the position of the first key whose bits above `shift` are `b` or more.
+    """
+    rows = np.empty(features.shape, np.int32)
+    for t in range(len(features)):
+        for k in range(features.shape[1]):
+            bucket, row = np.uint32(features[t, k] >> shift), len(keys)
+            for i in range(buckets[bucket], buckets[bucket + np.uint32(1)]):
+                if keys[np.uint32(i)] == features[t, k]:
+                    row = i
+            rows[t, k] = row
+    return rows
+
+
+@kernel
+def sum_weights(rows: Ints, weights: Ints, out: Floats) -> None:
+    """Add to each token's scores its `rows` of `weights`."""
+    for t in range(len(rows)):
+        for k in range(rows.shape[1]):
+            for j in range(out.shape[1]):
+                out[t, j] += weights[np.uint32(rows[t, k]), j]
