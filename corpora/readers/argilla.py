@@ -7,13 +7,19 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record
-from seqcrowd.corpora.importing.rows import Row, parsed, rows_of, typed
-from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.importing.rows import Row, parse_json, parsed, rows_of, typed
+from seqcrowd.corpora.importing.sample import Sample
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.fields import name, span_field, text_field, text_record
+from seqcrowd.corpora.readers.tool_answers import declare, unused_predictions
 from seqcrowd.errors import InputError
 
 _TOOL_KEYS = ("id", "status", "_server_id", "inserted_at", "updated_at")
+_SETTINGS = ("", "../")  # Where .argilla lies: beside records.json, or above a dataset's files.
+_KINDS = {"multi_label_selection": "multiple", "rating": "ordinal", "text": "text"}
+_NO_SPAN_ANSWER = Note(Weight.NOTE, "response", "left out for not answering the span question")
 
 
 class _Span(Struct):
@@ -28,19 +34,60 @@ class _Response(Struct):
     status: str | None = None
 
 
+class _Suggestion(Struct):
+    value: Any = None
+    agent: str | None = None
+
+
 class _Record(Struct):
     fields: Row
     id: str | int | None = None
     metadata: Row | None = None
     responses: dict[str, list[_Response]] = {}
-    suggestions: Row = {}
+    suggestions: dict[str, _Suggestion] = {}
+
+
+class _QuestionSettings(Struct, frozen=True):
+    type: str = ""
+    field: str | None = None
+
+
+class _Question(Struct):
+    name: str
+    settings: _QuestionSettings = _QuestionSettings()
+
+
+class _Settings(Struct):
+    questions: list[_Question] = []
+
+
+def recognise(sample: Sample) -> Match:
+    """Recognise Argilla's records, nested or flat, by their responses."""
+    is_nested = sample.any_row(lambda row: "fields" in row and "responses" in row)
+    is_flat = sample.any_row(lambda row: any(key.endswith(".responses") for key in row))
+    return Match.CERTAIN if is_nested or is_flat else Match.NONE
+
+
+def companions(files: Sequence[File]) -> list[File]:
+    """Return the files that describe a dataset."""
+    return [file for file in files if file.path.parent.name == ".argilla"]
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per record."""
     for file in files:
         rows = list(parsed(rows_of(file), lambda row, place: (place, _nested(row))))
-        yield from _read_records(rows, file.place, context)
+        yield from _read_records(rows, _questions(file, context), file.place, context)
+
+
+def _questions(file: File, context: Context) -> dict[str, _QuestionSettings]:
+    """Return the settings of each question, if they were exported with the records."""
+    for folder in _SETTINGS:
+        if found := context.near(file, f"{folder}.argilla/settings.json"):
+            whole = [(found.place, parse_json(found.text(), found.place))]
+            (settings,) = parsed(whole, lambda value, _: typed(value, _Settings))
+            return {question.name: question.settings for question in settings.questions}
+    return {}
 
 
 def _nested(row: Row) -> _Record:
@@ -63,7 +110,7 @@ def _nested(row: Row) -> _Record:
                 )
             ]
         elif part == "suggestion":
-            suggestions[question] = value
+            suggestions[question] = {"value": value, "agent": row.get(f"{key}.agent")}
         elif key not in _TOOL_KEYS and not question.endswith((".responses", ".suggestion")):
             fields[key] = value
     nested = {"id": row.get("id"), "fields": fields, "responses": responses}
@@ -71,43 +118,103 @@ def _nested(row: Row) -> _Record:
 
 
 def _read_records(
-    rows: list[tuple[Place, _Record]], whole: Place, context: Context
+    rows: list[tuple[Place, _Record]],
+    settings: dict[str, _QuestionSettings],
+    whole: Place,
+    context: Context,
 ) -> Iterator[Record]:
-    answered = [
-        (q, r.value) for _, row in rows for q, given in row.responses.items() for r in given
-    ]
-    lists = [(question, value) for question, value in answered if isinstance(value, list)]
-    questions = {
-        q for q, value in lists if any(isinstance(v, dict) and "start" in v for v in value)
-    }
-    questions = questions or {q for q, _ in lists} - {q for q, value in lists if value}
-    question = span_field(questions, context, whole, "question") or ""
-    field = text_field((row.fields for _, row in rows), context, whole)
-
-    def parse(row: _Record, place: Place) -> Record:
-        record = text_record(row.fields, field, place)
-        record.id, record.meta = row.id, record.meta | (row.metadata or {})
-        context.summary.add(Event.PSEUDO, place, row.suggestions.get(question) is not None)
-        for response in row.responses.get(question, ()):
-            if response.status in ("draft", "pending"):
-                context.summary.add(Event.UNFINISHED, place)
-                continue
-            marks = [
-                Mark(s.start, s.end, s.label) for s in typed(response.value or [], list[_Span])
-            ]
-            if not marks and response.status is None and context.settings.empty is None:
-                context.summary.add(Event.AMBIGUOUS_EMPTY, place)
-            skipped = response.status == "discarded"
-            record.answers.append(Answer(name(response.user_id), place, marks, skipped=skipped))
-        return record
-
-    if (
-        any(r.status is None for _, row in rows for r in row.responses.get(question, ()))
-        and context.settings.empty is None
-    ):
+    question = span_field(_span_questions(rows, settings), context, whole, "question")
+    stated = settings.get(question or "", _QuestionSettings()).field
+    field = text_field((row.fields for _, row in rows), context, whole, stated)
+    for key, own in settings.items():
+        if own.type in _KINDS:
+            declare(context, key, _KINDS[own.type])
+    responses = (r for _, row in rows for given in row.responses.values() for r in given)
+    if any(response.status is None for response in responses) and context.settings.empty is None:
         context.summary.doubt(
             "This export has no statuses, so drafts and discarded responses count as submitted",
             "Export with to_datasets() or to_list(flatten=True)",
             whole,
         )
+
+    def parse(row: _Record, place: Place) -> Record:
+        record = text_record(row.fields, field, place)
+        record.id, record.meta = row.id, record.meta | (row.metadata or {})
+        for user, status, values in _submissions(row):
+            if status in ("draft", "pending"):
+                context.summary.add(Event.UNFINISHED, place)
+            elif status == "discarded":
+                record.answers.append(Answer(user, place, skipped=True))
+            elif question is not None and question not in values:
+                context.summary.add(_NO_SPAN_ANSWER, place)
+            else:
+                answer = _answer(user, values, question, settings, place, context)
+                if question and not answer.marks and not (status or context.settings.empty):
+                    context.summary.add(Event.AMBIGUOUS_EMPTY, place)
+                record.answers.append(answer)
+        for agent, values in _suggestions(row).items():
+            if not context.settings.predictions or context.purpose == "answers":
+                context.summary.add(unused_predictions(), place)
+            else:
+                answer = _answer(agent, values, question, settings, place, context)
+                answer.is_prediction = True
+                record.answers.append(answer)
+        return record
+
     return parsed(rows, parse)
+
+
+def _span_questions(
+    rows: list[tuple[Place, _Record]], settings: dict[str, _QuestionSettings]
+) -> set[str]:
+    """Return the questions that have spans or, if none has, those with only empty lists."""
+    given = [(q, r.value) for _, row in rows for q, own in row.responses.items() for r in own]
+    given = given or [(q, s.value) for _, row in rows for q, s in row.suggestions.items()]
+    lists = [(question, value) for question, value in given if isinstance(value, list)]
+    found = {q for q, value in lists if any(isinstance(v, dict) and "start" in v for v in value)}
+    if settings:
+        return found or {question for question, own in settings.items() if own.type == "span"}
+    return found or {q for q, _ in lists} - {q for q, value in lists if value}
+
+
+def _submissions(row: _Record) -> Iterator[tuple[str | None, str | None, Row]]:
+    """Yield each user, the status of their response, and its value for each question."""
+    values: dict[tuple[str | None, str | None, int], Row] = {}
+    for question, responses in row.responses.items():
+        for position, response in enumerate(responses):
+            user = name(response.user_id)
+            own = values.setdefault((user, response.status, 0 if user else position), {})
+            if response.value is not None:
+                own[question] = response.value
+    return ((user, status, own) for (user, status, _), own in values.items())
+
+
+def _suggestions(row: _Record) -> dict[str, Row]:
+    """Return each model's value for each question."""
+    values: dict[str, Row] = {}
+    for question, suggestion in row.suggestions.items():
+        if suggestion.value is not None:
+            values.setdefault(name(suggestion.agent) or "model", {})[question] = suggestion.value
+    return values
+
+
+def _answer(
+    author: str | None,
+    values: Row,
+    span_question: str | None,
+    settings: dict[str, _QuestionSettings],
+    place: Place,
+    context: Context,
+) -> Answer:
+    answer = Answer(author, place, covers=None if span_question in values else [])
+    answer.classes = {}
+    for question, value in values.items():
+        items = value if isinstance(value, list) else [value]
+        is_ranking = question in settings and settings[question].type == "ranking"
+        if question == span_question:
+            answer.marks = [Mark(s.start, s.end, s.label) for s in typed(value, list[_Span])]
+        elif is_ranking or any(isinstance(item, dict | list) for item in items):
+            context.summary.add(Note(Weight.NOTE, "answer", f"to {question!r} left out"), place)
+        elif items or question not in settings or settings[question].type != "span":
+            answer.classes[question] = value
+    return answer

@@ -7,36 +7,53 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
-from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record
+from seqcrowd.corpora.importing.formats import Match
+from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record, Relation
 from seqcrowd.corpora.importing.rows import Row, others, parsed, rows_of, typed
-from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.importing.sample import Sample, items_have
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.fields import name, text_record
-from seqcrowd.errors import InputError
+from seqcrowd.corpora.readers.tool_answers import named_classes, with_covers
+from seqcrowd.corpora.writers.keys import DOCCANO_CLASS, ID_KEY
+from seqcrowd.errors import InputError, option
 
 _SPAN_KEYS = ("entities", "annotations", "label", "labels")
-_TOOL_KEYS = (
-    "id",
-    "annotator",
-    "relations",
-    "cats",
-    "Comments",
-    "comment_count",
-    "meta",
-    "annotation_approver",
-)
+_OWN_KEYS = {"Comments", "comment_count", "annotation_approver"}
+_COMMENT = Note(Weight.NOTE, "comment", "left out")
 
 
 class _Entity(Struct):
     label: str | int
     start_offset: int
     end_offset: int
+    id: str | int | None = None
     user: str | int | None = None
+
+
+class _Relation(Struct):
+    from_id: str | int
+    to_id: str | int
+    type: str | int
 
 
 class _Header(Struct):
     id: str | int | None = None
     meta: Any = None
-    relations: list[Any] = []
+
+
+def recognise(sample: Sample) -> Match:
+    """Recognise doccano by its own fields, or else by a list of labels beside a text."""
+    if sample.any_row(lambda row: _has_labels(row) and row.keys() & _OWN_KEYS):
+        return Match.CERTAIN
+    if sample.any_row(lambda row: _has_labels(row) and items_have(row, "entities", "start_offset")):
+        return Match.LIKELY
+    return Match.POSSIBLE if sample.any_row(_has_labels) else Match.NONE
+
+
+def _has_labels(row: Row) -> bool:
+    lists = any(isinstance(row.get(key), list) for key in ("label", "labels", "entities"))
+    is_old = "annotation_approver" in row or items_have(row, "annotations", "start_offset")
+    return isinstance(row.get("text", row.get("data")), str) and (lists or is_old)
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
@@ -46,12 +63,12 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     lacks_empty_votes = False
     for file in files:
         rows = list(rows_of(file))
-        lacks_empty_votes |= any("data" in row or "annotations" in row for _, row in rows)
+        lacks_empty_votes |= any(_is_old(row) for _, row in rows)
         records = list(parsed(rows, lambda row, place: _record(row, place, context)))
         if _is_a_person(file, records, context):
             listings.add(frozenset((record.id, hash(record.text)) for record in records))
             answers = (answer for record in records for answer in record.answers)
-            blank += [answer.place for answer in answers if not (answer.marks or answer.annotator)]
+            blank += [a.place for a in answers if not (a.marks or a.classes or a.annotator)]
         yield from records
     if context.settings.empty is not None or context.purpose == "pool":
         return
@@ -59,13 +76,17 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
         context.summary.doubt(
             "Before release 1.7, doccano leaves out who read a document and found nothing, so "
             "votes against spans are missing",
-            "Export with a later release, or accept it with --empty vote",
+            f"Export with a later release, or accept it with {option('empty', 'vote')}",
             files[0].place,
         )
     elif len(listings) == 1:
         # Everyone's file lists every document, as it does unless only approved ones are exported.
         for place in blank:
             context.summary.add(Event.AMBIGUOUS_EMPTY, place)
+
+
+def _is_old(row: Row) -> bool:
+    return "Comments" not in row and ("data" in row or "annotations" in row)
 
 
 def _is_a_person(file: File, records: list[Record], context: Context) -> bool:
@@ -76,7 +97,7 @@ def _is_a_person(file: File, records: list[Record], context: Context) -> bool:
         return False
     if member not in ("admin", "unknown", "all") or any(answer.annotator for answer in answers):
         return True
-    if not any(answer.marks for answer in answers):
+    if not any(answer.marks or answer.classes for answer in answers):
         context.summary.add(Event.PSEUDO, file.place, len(answers))
         for record in records:
             record.answers = []
@@ -94,7 +115,8 @@ def _is_a_person(file: File, records: list[Record], context: Context) -> bool:
     ):
         context.summary.doubt(
             "doccano credits imported labels to admin, so these may be no person's votes",
-            "Leave them out with --exclude admin, or name the person with --alias admin=NAME",
+            f"Leave them out with {option('exclude', 'admin')}, "
+            f"or name the person with {option('aliases', {'admin': 'NAME'})}",
             file.place,
         )
     return True
@@ -102,27 +124,86 @@ def _is_a_person(file: File, records: list[Record], context: Context) -> bool:
 
 def _record(row: Row, place: Place, context: Context) -> Record:
     header = typed(row, _Header)
-    key = context.settings.span_field or next((key for key in _SPAN_KEYS if key in row), None)
+    key = context.settings.span_field or _span_key(row)
     if key not in row:
-        raise InputError(f"There are no spans under {key or 'label'!r}", "See --span-field")
+        raise InputError(f"There are no spans under {key!r}", f"See {option('span_field')}")
     field = context.settings.text_field or ("text" if "text" in row else "data")
-    record = text_record(others(row, (*_TOOL_KEYS, key)), field, place)
+    author = None if _is_imported("annotator", row, field, key) else name(row.get("annotator"))
+    spans, links, categories = row[key], [], []
+    used = {"id", "meta", key, *_OWN_KEYS}
+    if author is not None:
+        used.add("annotator")
+    if key == "entities":
+        links = typed(row.get("relations") or [], list[_Relation])
+        used.add("relations")
+    if _is_names(spans) and spans:  # A project that only classifies.
+        spans, categories = [], spans
+    elif _is_names(row.get("cats")) and not _is_imported("cats", row, field, key):
+        categories = row["cats"]
+        used.add("cats")
+
+    record = text_record(others(row, used), field, place)
     record.id = header.id
     record.meta |= header.meta if isinstance(header.meta, dict) else {}
-    record.unit = (
-        "codepoints" if key in ("labels", "annotations") or "annotator" in row else "utf16"
-    )
-    context.summary.add(Event.NOT_A_SPAN, place, len(header.relations))
+    # doccano imports through pandas, which makes floats of a column of whole numbers with gaps.
+    if isinstance(our_id := record.meta.get(ID_KEY), float) and our_id.is_integer():
+        record.meta[ID_KEY] = int(our_id)
+    if ID_KEY in record.meta:  # Our tasks have "" for metadata that a document lacks.
+        record.meta = {key: value for key, value in record.meta.items() if value != ""}
+    record.unit = "codepoints" if key in ("labels", "annotations") or author else "utf16"
+    context.summary.add(_COMMENT, place, len(typed(row.get("Comments") or [], list[Any])))
+    record.answers = _answers(spans, links, author, place)
+    if not record.answers and key != "annotations":
+        record.answers = [Answer(author, place)]
+    if categories and len(record.answers) == 1:
+        record.answers[0].classes = named_classes(categories, DOCCANO_CLASS)
+    return with_covers(record)
 
-    author = name(row.get("annotator"))
+
+def _span_key(row: Row) -> str:
+    """Return the key of the spans. Current releases write theirs after any imported keys."""
+    if "Comments" in row:
+        found = [key for key in reversed(row) if key in ("entities", "label")]
+    else:
+        found = [key for key in _SPAN_KEYS if key in row]
+    return found[0] if found else "label"
+
+
+def _is_imported(key: str, row: Row, text_key: str, span_key: str) -> bool:
+    """Say whether a key came in with the document: those stand between its text and its labels."""
+    keys = list(row)
+    if not {"Comments", key, text_key} <= row.keys():
+        return False
+    is_intent = key == "cats" and span_key == "entities" and "relations" not in row
+    return not is_intent and keys.index(text_key) < keys.index(key) < keys.index(span_key)
+
+
+def _is_names(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _answers(
+    spans: object, links: list[_Relation], author: str | None, place: Place
+) -> list[Answer]:
+    """Return an answer for each user who has spans. Only release 1.2 has several on a line."""
     marks: dict[str | None, list[Mark]] = {}
-    for span in typed(row[key], list[tuple[int, int, str | int] | _Entity]):
-        if isinstance(span, _Entity):
-            mark = Mark(span.start_offset, span.end_offset, str(span.label))
-            marks.setdefault(name(span.user) or author, []).append(mark)
-        else:
-            marks.setdefault(author, []).append(Mark(span[0], span[1], str(span[2])))
-    if not marks and key != "annotations":
-        marks[author] = []
-    record.answers = [Answer(user, place, found) for user, found in marks.items()]
-    return record
+    index: dict[object, int] = {}
+    for span in typed(spans, list[tuple[int, int, str | int] | _Entity]):
+        entity = span if isinstance(span, _Entity) else _Entity(span[2], span[0], span[1])
+        own = marks.setdefault(name(entity.user) or author, [])
+        index[entity.id] = len(own)
+        own.append(Mark(entity.start_offset, entity.end_offset, str(entity.label)))
+    answers = [Answer(user, place, found) for user, found in marks.items()]
+    if links:
+        if len(answers) > 1:
+            raise InputError("This line has several users' spans, but its relations name no user")
+        answers = answers or [Answer(author, place)]
+        answers[0].relations = [
+            Relation(
+                index.get(link.from_id, str(link.from_id)),
+                index.get(link.to_id, str(link.to_id)),
+                str(link.type),
+            )
+            for link in links
+        ]
+    return answers

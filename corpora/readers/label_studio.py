@@ -1,4 +1,4 @@
-"""Label Studio: the full JSON export, and JSON-MIN and CSV, which have a row per annotation."""
+"""Label Studio's full JSON export: an array of tasks, each with its annotations."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,45 +8,34 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
-from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record, seconds
-from seqcrowd.corpora.importing.rows import Row, others, parse_json, parsed, rows_of, typed
-from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.importing.formats import Match
+from seqcrowd.corpora.importing.records import Answer, Place, Record, seconds
+from seqcrowd.corpora.importing.rows import Row, parsed, rows_of, typed
+from seqcrowd.corpora.importing.sample import Sample, items_have
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.fields import name, span_field, text_field, text_record
-from seqcrowd.errors import InputError
+from seqcrowd.corpora.readers.label_studio_flat import TOOL_FIELDS, read_flat
+from seqcrowd.corpora.readers.label_studio_results import Result, read_results, span_results
+from seqcrowd.corpora.readers.tool_answers import duration, unused_predictions, with_covers
+from seqcrowd.errors import option
 
-_ROW_FIELDS = (
-    "id",
-    "annotator",
-    "annotation_id",
-    "created_at",
-    "updated_at",
-    "lead_time",
-    "agreement",
-)
-_SPAN_TYPES = ("labels", "hypertextlabels", "paragraphlabels")
-_LINK = re.compile(r"((https?|s3|gs|azure-blob)://|/data/)\S+")
-
-
-class _Value(Struct):
-    start: int
-    end: int
-    text: str | None = None
-    labels: list[str] | None = None
-
-
-class _Region(Struct):
-    type: str = ""
-    from_name: str = ""
-    to_name: str = ""
-    value: Row = {}
+# As in "Anna Berg anna@example.com, 1".
+_CREATED_USERNAME = re.compile(r"(?P<email>\S+@\S+), (?P<id>[0-9]+)$")
+_HOW_TO_GET_PREDICTIONS = "Fetch the tasks from Label Studio's API instead, with fields=all"
 
 
 class _Annotation(Struct):
-    result: list[_Region] | None = None
+    """An annotation, a draft or a prediction."""
+
+    id: int | str | None = None
+    result: list[Result] | None = None
     completed_by: int | str | Row | None = None
+    created_username: str | None = None
     model_version: str | None = None
     was_cancelled: bool | None = None
     skipped: bool | None = None  # Before release 1.0.
+    ground_truth: bool | None = None
+    lead_time: Any = None
     created_at: Any = None
     updated_at: Any = None
 
@@ -54,35 +43,58 @@ class _Annotation(Struct):
 class _Task(Struct):
     data: Row
     id: int | str | None = None
+    project: Any = None
     annotations: list[_Annotation] = []
     completions: list[_Annotation] = []  # Before release 1.0.
     predictions: list[_Annotation | int] = []
-    drafts: list[Any] = []
+    drafts: list[_Annotation | int] = []
+
+
+def recognise(sample: Sample) -> Match:
+    """Recognise Label Studio by its annotations' own fields, or else by the shape of a task."""
+    if sample.any_row(lambda row: items_have(row, "annotations", "completed_by")):
+        return Match.CERTAIN
+    if sample.any_row(lambda row: "annotation_id" in row and "lead_time" in row):
+        return Match.CERTAIN
+    if sample.any_row(lambda row: isinstance(row.get("data"), dict) or "annotation_id" in row):
+        return Match.LIKELY
+    if sample.any_row(lambda row: any(items_have(row, key, "labels") for key in row)):
+        return Match.POSSIBLE
+    return Match.NONE
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
-    """Yield a record per task of a full export, or per row of a flat one."""
+    """Yield a record per task of a full export, and per row of a flat one."""
+    flat = {}
     for file in files:
-        rows = list(rows_of(file))
-        is_full = any(isinstance(row.get("data"), dict) for _, row in rows)
-        yield from (_read_tasks if is_full else _read_flat)(rows, file.place, context)
+        rows = list(rows_of(file, TOOL_FIELDS))
+        if any(isinstance(row.get("data"), dict) and "annotation_id" not in row for _, row in rows):
+            tasks = list(parsed(rows, lambda row, place: (place, typed(row, _Task))))
+            yield from _read_tasks(tasks, file.place, context)
+        else:
+            flat[file] = rows
+    if flat:
+        yield from read_flat(flat, context)
 
 
-def _read_tasks(rows: list[tuple[Place, Row]], whole: Place, context: Context) -> Iterator[Record]:
-    tasks = list(parsed(rows, lambda row, place: (place, typed(row, _Task))))
+def _read_tasks(
+    tasks: list[tuple[Place, _Task]], whole: Place, context: Context
+) -> Iterator[Record]:
     by_people = any(task.annotations or task.completions for _, task in tasks)
+    is_asked = context.purpose != "answers" and context.settings.predictions
+    models_vote = is_asked or not by_people
+    if models_vote:
+        _check_predictions(tasks, by_people, context)
+    users = _users(tasks, whole, context)
 
-    def submissions(task: _Task) -> list[_Annotation]:
-        if by_people:
-            return task.annotations + task.completions
-        return [prediction for prediction in task.predictions if not isinstance(prediction, int)]
+    def predictions(task: _Task) -> list[_Annotation]:
+        return [p for p in task.predictions if models_vote and isinstance(p, _Annotation)]
 
     targets = {
-        region.from_name: region.to_name
+        result.from_name: result.to_name
         for _, task in tasks
-        for annotation in submissions(task)
-        for region in annotation.result or ()
-        if region.type in _SPAN_TYPES
+        for annotation in task.annotations + task.completions + predictions(task)
+        for result in span_results(annotation.result or ())
     }
     # Several controls on one text are groups of labels, and are read together.
     if context.settings.span_field is not None or len(set(targets.values())) > 1:
@@ -95,77 +107,77 @@ def _read_tasks(rows: list[tuple[Place, Row]], whole: Place, context: Context) -
     def parse(task: _Task, place: Place) -> Record:
         record = text_record(task.data, field, place)
         record.id = task.id
-        for annotation in submissions(task):
-            regions = annotation.result or []
-            values = [r.value for r in regions if r.type in _SPAN_TYPES and r.from_name in targets]
-            context.summary.add(Event.NOT_A_SPAN, place, len(regions) - len(values))
-            answer = Answer(_author(annotation), place, _marks(values, record))
-            answer.skipped = bool(annotation.was_cancelled or annotation.skipped)
-            answer.time = seconds(annotation.updated_at or annotation.created_at)
+
+        def add(annotation: _Annotation, author: str | None, is_prediction: bool) -> None:
+            answer = _answer(annotation, author, place)
+            answer.project, answer.is_prediction = name(task.project), is_prediction
+            if not answer.skipped:
+                read_results(annotation.result or (), targets, record.content, answer, context)
             record.answers.append(answer)
+
+        for annotation in task.annotations + task.completions:
+            user, email = _user(annotation)
+            add(annotation, users.get(user or "", user or email), is_prediction=False)
+        for prediction in predictions(task):
+            model = name(prediction.model_version) or ("model" if by_people else None)
+            add(prediction, model, is_prediction=model is not None)
         context.summary.add(Event.UNFINISHED, place, len(task.drafts))
-        context.summary.add(
-            Event.PSEUDO if by_people else Event.PREDICTION, place, len(task.predictions)
-        )
-        return record
+        if not models_vote:
+            context.summary.add(unused_predictions(), place, len(task.predictions))
+        elif not is_asked:
+            context.summary.add(Event.PREDICTION, place, len(predictions(task)))
+        return with_covers(record)
 
     return parsed(tasks, parse)
 
 
-def _author(annotation: _Annotation) -> str | None:
+def _answer(annotation: _Annotation, author: str | None, place: Place) -> Answer:
+    return Answer(
+        author,
+        place,
+        skipped=bool(annotation.was_cancelled or annotation.skipped),
+        time=seconds(annotation.updated_at or annotation.created_at),
+        duration=duration(annotation.lead_time),
+        is_expert=bool(annotation.ground_truth),
+        id=name(annotation.id),
+    )
+
+
+def _check_predictions(tasks: list[tuple[Place, _Task]], by_people: bool, context: Context) -> None:
+    """Refuse predictions that are bare ids if there is nothing else, and otherwise warn."""
+    bare = [place for place, task in tasks for p in task.predictions if isinstance(p, int)]
+    if not bare:
+        return
+    cause = "This export gives its predictions as bare ids, without their spans"
+    if by_people:
+        context.summary.doubt(f"{cause}, so they cannot vote", _HOW_TO_GET_PREDICTIONS, bare[0])
+    elif context.purpose in ("votes", "answers"):
+        raise bare[0].error(f"{cause}, and has no annotations", _HOW_TO_GET_PREDICTIONS)
+
+
+def _user(annotation: _Annotation) -> tuple[str | None, str | None]:
+    """Return the id and the email address of an annotation's author, as far as it has them."""
     user = annotation.completed_by
     if isinstance(user, dict):
-        return name(user.get("email") or user.get("id"))
-    return name(annotation.model_version if user is None else user)
+        return name(user.get("id")), name(user.get("email"))
+    if match := _CREATED_USERNAME.search(annotation.created_username or ""):
+        return name(user) or match["id"], match["email"]
+    return name(annotation.model_version if user is None else user), None
 
 
-def _read_flat(rows: list[tuple[Place, Row]], whole: Place, context: Context) -> Iterator[Record]:
-    controls = {key for _, row in rows for key, value in row.items() if _holds_spans(value)}
-    chosen = controls
-    if controls and context.settings.span_field is not None:
-        chosen = {str(span_field(controls, context, whole, "control"))}
+def _users(tasks: list[tuple[Place, _Task]], whole: Place, context: Context) -> dict[str, str]:
+    """Return the email address that names each user id, unless an option names them by the id.
 
-    def data(row: Row) -> Row:
-        own = others(row, {*_ROW_FIELDS, *controls})
-        return {key.removeprefix("_data_"): value for key, value in own.items()}
-
-    field = text_field((data(row) for _, row in rows), context, whole)
-
-    def parse(row: Row, place: Place) -> Record:
-        record = text_record(data(row), field, place)
-        record.id = _task_id(row.get("id"))
-        cells = [row[key] for key in sorted(chosen) if row.get(key)]
-        lists = [parse_json(cell, place) if isinstance(cell, str) else cell for cell in cells]
-        values = [value for values in lists for value in typed(values, list[Row])]
-        if values or name(row.get("annotator")) or name(row.get("annotation_id")):
-            time = seconds(row.get("updated_at") or row.get("created_at"))
-            marks = _marks(values, record)
-            record.answers.append(Answer(name(row.get("annotator")), place, marks, time=time))
-        return record
-
-    return parsed(rows, parse)
-
-
-def _task_id(value: object) -> int | str | None:
-    text = name(value)
-    return int(text) if text and re.fullmatch("[0-9]{1,18}", text) else text
-
-
-def _holds_spans(value: object) -> bool:
-    if isinstance(value, str):
-        return re.match(r'\s*\[\s*\{.*"start"', value, re.DOTALL) is not None
-    return isinstance(value, list) and any(isinstance(v, dict) and "start" in v for v in value)
-
-
-def _marks(values: list[Row], record: Record) -> list[Mark]:
-    if any("startOffset" in value for value in values):
-        raise InputError(
-            "These spans are on HTML or paragraphs, and have no offsets into a text",
-            "Only projects with a Text tag can be read",
-        )
-    spans = typed(values, list[_Value])
-    if _LINK.fullmatch(record.content) and any(span.text is None for span in spans):
-        raise InputError(
-            "This task holds a link to its text, not the text", "Put the texts into the tasks' data"
-        )
-    return [Mark(s.start, s.end, label, s.text) for s in spans for label in s.labels or [""]]
+    A draft also gives an address. It is only reported: the next export may lack that draft, and
+    one person would then have two names.
+    """
+    settings = context.settings
+    chosen = {*map(str, (*settings.aliases, *settings.exclude, *settings.expert, *settings.scopes))}
+    authors = dict.fromkeys(_user(a) for _, t in tasks for a in t.annotations + t.completions)
+    users = {user: email for user, email in authors if user and email and user not in chosen}
+    drafts = (d for _, task in tasks for d in task.drafts if isinstance(d, _Annotation))
+    for user, email in dict.fromkeys(map(_user, drafts)):
+        if email and (user, None) in authors and user not in {*users, *chosen}:
+            outcome = f"({user}) is {email}; to show that, use {option('aliases', {user: email})}"
+            context.summary.add(Note(Weight.NOTE, "user", outcome), whole)
+    return users

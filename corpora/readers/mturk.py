@@ -6,14 +6,30 @@ from datetime import datetime, timedelta, timezone
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Answer, Place, Record, seconds
-from seqcrowd.corpora.importing.rows import Row, parse_json, parsed, rows_of, typed
+from seqcrowd.corpora.importing.rows import Row, parsed, rows_of, typed
+from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.summary import Event
-from seqcrowd.corpora.readers.entity_widget import widget_marks
+from seqcrowd.corpora.readers.entity_widget import read_form
 from seqcrowd.corpora.readers.fields import name, text_field, text_record
+from seqcrowd.corpora.readers.tool_answers import duration, parse_cell
 from seqcrowd.errors import InputError
 
+_COLUMNS = ("HITId", "AssignmentId", "WorkerId", "AssignmentStatus", "Answer.taskAnswers")
+_BOOLEANS = {"true": True, "false": False}
 _ZONES = {"PST": -8, "PDT": -7, "UTC": 0, "GMT": 0}
+
+
+def recognise(sample: Sample) -> Match:
+    """Recognise a batch's results by their columns, of which users often keep only a few."""
+    for row in sample.rows:
+        columns = {key.lower() for key in row}
+        if "workerid" in columns and any(key.startswith("answer.") for key in columns):
+            return Match.CERTAIN
+        if {"workerid", "hitid"} <= columns:
+            return Match.LIKELY
+    return Match.NONE
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
@@ -23,21 +39,25 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
 
 
 def _read_batch(file: File, context: Context) -> Iterator[Record]:
-    rows = list(rows_of(file))
+    rows = list(rows_of(file, _COLUMNS))
     field = text_field((_under(row, "input.") for _, row in rows), context, file.place)
 
     def parse(row: Row, place: Place) -> Record:
         record = text_record(_under(row, "input."), field.removeprefix("Input."), place)
         record.id = name(record.meta.pop("id", None))
+        # One passage may be posted with several questions, which the other inputs hold.
+        record.question = str(sorted(record.meta.items())) if record.meta else None
         cells = {key.lower(): str(value).strip() for key, value in row.items()}
         if not (worker := cells.get("workerid")):
             raise InputError("This row has no WorkerId")
         answer = Answer(worker, place, time=_time(cells.get("submittime", "")))
+        answer.duration = duration(cells.get("worktimeinseconds"))
+        answer.id = name(cells.get("assignmentid"))
         if cells.get("assignmentstatus", "").lower() == "rejected":
             context.summary.add(Event.REJECTED, place)
             answer.skipped = True
         else:
-            answer.marks = widget_marks(_form(row, cells, place), place, context)
+            read_form(_form(row, cells, place), answer, context)
         record.answers.append(answer)
         return record
 
@@ -51,12 +71,19 @@ def _under(row: Row, prefix: str) -> Row:
 def _form(row: Row, cells: dict[str, str], place: Place) -> Row:
     """Return the answers, from their one JSON column or from a column each."""
     if whole := cells.get("answer.taskanswers"):
-        forms = typed(parse_json(whole, place), list[Row])
+        forms = typed(parse_cell(whole, place), list[Row])
         return {key: value for form in forms for key, value in form.items()}
-    columns = _under(row, "answer.").items()
-    return {
-        k.removesuffix(".entities"): {"entities": v} for k, v in columns if k.endswith("entities")
-    }
+    form: Row = {}
+    parts: dict[str, Row] = {}
+    for column, cell in _under(row, "answer.").items():
+        field, _, part = column.rpartition(".")
+        if column.endswith("entities"):
+            form[field or column] = {"entities": cell}
+        elif field:
+            parts.setdefault(field, {})[part] = _BOOLEANS.get(str(cell).lower(), cell)
+        else:
+            form[column] = cell
+    return parts | form
 
 
 def _time(stamp: str) -> float | None:

@@ -2,30 +2,44 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
-from seqcrowd.corpora.importing.records import CURATOR, Answer, Mark, Place, Record, seconds
-from seqcrowd.corpora.importing.rows import Row, parsed, rows_of, typed
-from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.importing.formats import Match
+from seqcrowd.corpora.importing.records import (
+    CURATOR,
+    Answer,
+    Attribute,
+    Mark,
+    Place,
+    Record,
+    Relation,
+    seconds,
+)
+from seqcrowd.corpora.importing.rows import Row, others, parsed, rows_of, typed
+from seqcrowd.corpora.importing.sample import Sample, items_have
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.fields import name
-from seqcrowd.errors import InputError
+from seqcrowd.corpora.readers.tool_answers import (
+    declare,
+    differing_fields,
+    named_classes,
+    with_covers,
+)
+from seqcrowd.corpora.writers.keys import PRODIGY_CLASS
+from seqcrowd.errors import InputError, option
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
-_TASK_FIELDS = {
-    "text",
-    "tokens",
-    "spans",
-    "answer",
-    "meta",
-    "id",
-    "versions",
-    "sessions",
-    "view_id",
+_TOOL_FIELDS = {
+    *("text", "tokens", "meta", "id", "options", "config", "view_id", "sessions", "versions"),
+    *("answer", "spans", "relations", "accept", "user_input", "flagged"),
 }
+_VIEWS_WITHOUT_SPANS = ("choice", "text_input")
+_TOKEN_RELATION = Note(Weight.NOTE, "relation", "left out for linking a token that is no span")
 
 
 class _Token(Struct):
@@ -42,15 +56,37 @@ class _Span(Struct):
     token_end: int | None = None
     text: str | None = None
     answer: str = "accept"
+    kb_id: str | None = None
+
+
+class _Relation(Struct):
+    label: str
+    head: int | None = None
+    child: int | None = None
+    head_span: _Span | None = None
+    child_span: _Span | None = None
+
+
+class _Option(Struct):
+    id: str | int
+    text: str | None = None
 
 
 class _Decision(Struct):
-    text: str
+    text: str = ""
     id: str | int | None = None
     tokens: list[_Token] | None = None
     spans: list[_Span] | None = None
     answer: Literal["accept", "reject", "ignore"] | None = None
+    relations: list[_Relation] | None = None
+    options: list[_Option] | None = None
+    accept: list[str | int] | None = None
+    user_input: str | None = None
+    config: Row | None = None
     meta: Row | None = None
+    versions: "list[_Decision] | None" = None
+    sessions: list[str | None] | None = None
+    task_hash: int | str | None = field(default=None, name="_task_hash")
     annotator: str | int | None = field(default=None, name="_annotator_id")
     session: str | int | None = field(default=None, name="_session_id")
     view: str | None = field(default=None, name="_view_id")
@@ -58,11 +94,33 @@ class _Decision(Struct):
     timestamp: Any = field(default=None, name="_timestamp")
 
 
+def recognise(sample: Sample) -> Match:
+    """Recognise Prodigy by its hashes, or else by its answers or tokens."""
+    if sample.any_row(lambda row: "Comments" in row):  # doccano, with imported Prodigy tasks.
+        return Match.NONE
+    if sample.any_row(lambda row: "annotation_id" in row and "lead_time" in row):  # Likewise.
+        return Match.NONE
+    if sample.any_row(lambda row: row.keys() & {"_task_hash", "_input_hash", "_annotator_id"}):
+        return Match.CERTAIN
+    if sample.any_row(lambda row: row.get("answer") in ("accept", "reject", "ignore")):
+        return Match.LIKELY
+    if sample.any_row(lambda row: items_have(row, "tokens", "start") and "ents" not in row):
+        return Match.LIKELY
+    return Match.NONE
+
+
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per line."""
+    # Only `blocks` lets a recipe add fields of its own, which then differ between annotators.
+    questions = differing_fields(
+        (str(row.get("text")), _custom_fields(row))
+        for file in files
+        for _, row in rows_of(file)
+        if row.get("_view_id") == "blocks"
+    )
     for file in files:
         unnamed = None
-        for record in parsed(rows_of(file), lambda row, place: _record(row, place, context)):
+        for record in parsed(rows_of(file), partial(_record, questions=questions, context=context)):
             names = (answer.annotator or "" for answer in record.answers)
             if any(_TIMESTAMP.search(n) and n not in context.settings.aliases for n in names):
                 unnamed = unnamed or record.place
@@ -71,39 +129,106 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
             context.summary.doubt(
                 "A session without a name stands for an annotator here, but may be several "
                 "people, or one of a person's several sittings",
-                "Say whose it is with --alias SESSION=NAME",
+                f"Say whose it is with {option('aliases', {'SESSION': 'NAME'})}",
                 unnamed,
             )
 
 
-def _record(row: Row, place: Place, context: Context) -> Record:
+def _custom_fields(row: Row) -> Row:
+    return {key: value for key, value in row.items() if key not in _TOOL_FIELDS and key[:1] != "_"}
+
+
+def _record(row: Row, place: Place, questions: set[str], context: Context) -> Record:
     decision = typed(row, _Decision)
-    meta = {key: value for key, value in row.items() if key not in _TASK_FIELDS and key[:1] != "_"}
+    if "text" not in row:
+        raise InputError("There is no text under 'text'", "Only tasks on text can be read")
     record = Record(place, [], decision.text, id=decision.id, id_kind="tool")
-    record.meta = meta | (decision.meta or {})
+    record.meta = others(_custom_fields(row), questions) | (decision.meta or {})
     if decision.tokens:
         words = [(t.start, t.text or decision.text[t.start : t.end]) for t in decision.tokens]
         record.starts = [start for start, word in words if word.strip()]
         record.tokens = [word for _, word in words if word.strip()]
+    author = name(decision.annotator or decision.session)
+    is_review = decision.view == "review" or bool(decision.versions)
     if decision.is_binary or decision.view == "ner":
         context.summary.add(Event.BINARY, place)
-    elif decision.answer is not None or decision.spans is not None:
-        record.answers.append(_answer(decision, place, context))
+        return record
+    if decision.answer is not None or decision.spans is not None:
+        if is_review and author not in context.settings.expert:
+            author = CURATOR
+        answer = _answer(decision, author, place, context)
+        typed_in = {key: str(row[key]) for key in sorted(questions) if row.get(key)}
+        answer.classes = (answer.classes or {}) | typed_in
+        record.answers.append(answer)
+    with_covers(record)
+    if context.purpose != "answers":
+        # A review keeps each distinct answer that it settled, and the sessions that gave it.
+        for version in decision.versions or ():
+            version.tokens = version.tokens or decision.tokens
+            for session in version.sessions or [name(version.annotator or version.session)]:
+                record.answers.append(_answer(version, session, place, context))
     return record
 
 
-def _answer(decision: _Decision, place: Place, context: Context) -> Answer:
-    annotator = (
-        CURATOR if decision.view == "review" else name(decision.annotator or decision.session)
-    )
-    answer = Answer(annotator, place, time=seconds(decision.timestamp))
+def _answer(decision: _Decision, author: str | None, place: Place, context: Context) -> Answer:
+    answer = Answer(author, place, time=seconds(decision.timestamp), task=name(decision.task_hash))
     answer.skipped = decision.answer in ("reject", "ignore")
     context.summary.add(Event.REJECTED, place, decision.answer == "reject")
-    if not answer.skipped:
-        spans = [span for span in decision.spans or () if span.answer == "accept"]
-        context.summary.add(Event.DECLINED_SPAN, place, len(decision.spans or ()) - len(spans))
-        answer.marks = [_mark(span, decision.tokens or []) for span in spans]
+    if answer.skipped:
+        return answer
+    answer.classes = _classes(decision, context)
+    if decision.view in _VIEWS_WITHOUT_SPANS:
+        answer.covers = []
+        return answer
+    spans = [span for span in decision.spans or () if span.answer == "accept"]
+    context.summary.add(Event.DECLINED_SPAN, place, len(decision.spans or ()) - len(spans))
+    answer.marks = [_mark(span, decision.tokens or []) for span in spans]
+    answer.attributes = [Attribute(i, "kb_id", s.kb_id) for i, s in enumerate(spans) if s.kb_id]
+    answer.relations = list(_relations(decision, answer, context))
     return answer
+
+
+def _classes(decision: _Decision, context: Context) -> dict[str, Any]:
+    """Return the chosen options, by their id or, if that is a number, by their text."""
+    names = {
+        choice.id: choice.id if isinstance(choice.id, str) else choice.text or str(choice.id)
+        for choice in decision.options or ()
+    }
+    chosen = [names.get(key, str(key)) for key in decision.accept or ()]
+    classes = named_classes(chosen, PRODIGY_CLASS)
+    if len(names) == 1 and "=" not in (question := next(iter(names.values()))):
+        classes = {question: bool(chosen)}  # A single option is a question of its own.
+    elif (decision.config or {}).get("choice_style") == "multiple" and not any(
+        "=" in choice for choice in names.values()
+    ):
+        classes = {PRODIGY_CLASS: chosen}
+    if decision.user_input:
+        declare(context, "user_input", "text")
+        classes["user_input"] = decision.user_input
+    return classes
+
+
+def _relations(decision: _Decision, answer: Answer, context: Context) -> Iterator[Relation]:
+    """Yield the relations between spans. Each end repeats its span, or names its last token."""
+    tokens = decision.tokens or []
+
+    def find(span: _Span | None, token: int | None) -> int | str | None:
+        end = _mark(span or _Span(token_start=token, token_end=token), tokens)
+        found = [
+            (mark.label != end.label, i)
+            for i, mark in enumerate(answer.marks)
+            if mark.end == end.end and (span is None or mark.start == end.start)
+        ]
+        if found:
+            return min(found)[1]
+        return f"{end.start}-{end.end} {end.label}" if end.label else None
+
+    for link in decision.relations or ():
+        head, tail = find(link.head_span, link.head), find(link.child_span, link.child)
+        if head is None or tail is None:
+            context.summary.add(_TOKEN_RELATION, answer.place)
+        else:
+            yield Relation(head, tail, link.label)
 
 
 def _mark(span: _Span, tokens: list[_Token]) -> Mark:

@@ -10,11 +10,14 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Answer, Place, Record, seconds
 from seqcrowd.corpora.importing.rows import Row, json_rows, parsed, typed
-from seqcrowd.corpora.readers.entity_widget import widget_marks
+from seqcrowd.corpora.importing.sample import Sample, items_have
+from seqcrowd.corpora.readers.entity_widget import read_form
 from seqcrowd.corpora.readers.fields import text_record
-from seqcrowd.errors import InputError
+from seqcrowd.corpora.readers.tool_answers import duration
+from seqcrowd.errors import InputError, option
 
 _UP = "../../../../"  # From annotations/worker-response/iteration-1/0 to the job's folder.
 _MANIFESTS = ("input.manifest", "manifests/output/output.manifest", "output.manifest")
@@ -24,10 +27,29 @@ class _Answer(Struct, rename="camel"):
     worker_id: str
     answer_content: Row
     submission_time: Any = None
+    time_spent_in_seconds: Any = None
 
 
 class _Responses(Struct):
     answers: list[_Answer]
+
+
+def recognise(sample: Sample) -> Match:
+    """Recognise a worker response by its workers' ids."""
+    found = sample.any_row(lambda row: items_have(row, "answers", "workerId"))
+    return Match.CERTAIN if found else Match.NONE
+
+
+def companions(files: Sequence[File]) -> list[File]:
+    """Return the manifests, and all else in a job's folder but the workers' responses."""
+    responses = {file for file in files if "worker-response" in file.path.parts[-4:-3]}
+    jobs = {file.path.parents[4] for file in responses if len(file.path.parents) > 4}
+
+    def accompanies(file: File) -> bool:
+        is_response = file in responses and file.suffix == ".json"
+        return not (file.named or is_response or jobs.isdisjoint(file.path.parents))
+
+    return [file for file in files if file.suffix == ".manifest" or (jobs and accompanies(file))]
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
@@ -61,7 +83,7 @@ def _read_job(files: list[File], context: Context) -> Iterator[Record]:
             raise file.place.error(
                 f"These responses are on text number {number}, counted from 0, but "
                 f"{manifest.name} has only {len(texts):,}",
-                "Name the job's own manifest with --texts",
+                f"Name the job's own manifest with {option('texts')}",
             )
         for answers in parsed(json_rows(file), lambda row, place: _answers(row, place, context)):
             text = texts[number].text
@@ -79,7 +101,7 @@ def _manifest(file: File, context: Context) -> File:
     if found is None:
         raise file.place.error(
             "Worker responses hold no text, and the job's manifest was not found",
-            "Name it with --texts",
+            f"Name it with {option('texts')}",
         )
     return found
 
@@ -87,7 +109,8 @@ def _manifest(file: File, context: Context) -> File:
 def _text(row: Row, place: Place) -> Record:
     if "source" not in row and "source-ref" in row:
         raise InputError(
-            "This manifest links to its texts", "Give --texts a copy with each text under 'source'"
+            "This manifest links to its texts",
+            f"Give {option('texts')} a copy with each text under 'source'",
         )
     # An output manifest adds the merged label under NAME and NAME-metadata.
     own = {k: v for k, v in row.items() if f"{k.removesuffix('-metadata')}-metadata" not in row}
@@ -95,12 +118,10 @@ def _text(row: Row, place: Place) -> Record:
 
 
 def _answers(row: Row, place: Place, context: Context) -> list[Answer]:
-    return [
-        Answer(
-            answer.worker_id,
-            place,
-            widget_marks(answer.answer_content, place, context),
-            time=seconds(answer.submission_time),
-        )
-        for answer in typed(row, _Responses).answers
-    ]
+    answers = []
+    for response in typed(row, _Responses).answers:
+        answer = Answer(response.worker_id, place, time=seconds(response.submission_time))
+        answer.duration = duration(response.time_spent_in_seconds)
+        read_form(response.answer_content, answer, context)
+        answers.append(answer)
+    return answers
