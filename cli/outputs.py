@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seqcrowd.corpora.writers.formats import FORMATS, TASK_FORMATS, choose_format
+from seqcrowd.cli.terminal import say
+from seqcrowd.corpora.writers.formats import FORMATS, TASK_FORMATS, choose_format, config_path
 from seqcrowd.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,6 +80,10 @@ class _Destination:
             raise InputError(f"The {format} format is not text", "Name a file to write (-o)")
         return format
 
+    def _name_config(self) -> None:
+        if self.to == "label-studio" and (path := config_path(self.output)):
+            say(f"The labelling config for these tasks is in {path}.")
+
 
 @dataclass(kw_only=True)
 class Output(_Destination):
@@ -114,6 +119,7 @@ class Output(_Destination):
 
         settings = asdict(self)
         write(result, settings.pop("output"), format=settings.pop("to"), **settings)
+        self._name_config()
 
 
 @dataclass(kw_only=True)
@@ -139,3 +145,4 @@ class TaskOutput(_Destination):
 
         settings = asdict(self)
         write_tasks(tasks, settings.pop("output"), format=settings.pop("to"), **settings)
+        self._name_config()

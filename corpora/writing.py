@@ -8,16 +8,29 @@ from typing import Any
 
 from seqcrowd import progress
 from seqcrowd.corpora.importing.pipeline import without_collection
+from seqcrowd.corpora.writers.codebook import Codebook
 from seqcrowd.corpora.writers.formats import FORMATS, choose_format
-from seqcrowd.corpora.writers.losses import warn_of_lost_votes
+from seqcrowd.corpora.writers.losses import (
+    warn_of_lost_details,
+    warn_of_lost_task_details,
+    warn_of_lost_votes,
+)
 from seqcrowd.corpora.writers.options import WriteOptions
 from seqcrowd.corpora.writers.tasks import Task, consensus_tasks, review_tasks
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.errors import InputError
+from seqcrowd.errors import InputError, option
 from seqcrowd.storage.atomic import PathLike
 
-__all__ = ["Task", "consensus_tasks", "review_tasks", "to_dataset", "write", "write_tasks"]
+__all__ = [
+    "Codebook",
+    "Task",
+    "consensus_tasks",
+    "review_tasks",
+    "to_dataset",
+    "write",
+    "write_tasks",
+]
 
 Result = Consensus | Corpus | Iterable[Consensus]
 
@@ -46,8 +59,9 @@ def write(
         A file or, for some formats, a folder. ``-`` is standard output, and ``.gz`` compresses.
     format : str, optional
         ``jsonl``, ``conll``, ``conll-files``, ``spacy``, ``spacy-files``, ``parquet``,
-        ``huggingface``, ``brat``, ``label-studio``, ``prodigy`` or ``doccano``. By default it
-        follows the extension.
+        ``huggingface``, ``span-table``, ``brat``, ``label-studio``, ``prodigy`` or ``doccano``.
+        By default it follows the extension. Label Studio tasks in ``tasks.json`` get their
+        labelling config in ``tasks.config.xml``.
     probabilities : bool, default False
         Add each token's distribution to JSONL. DocBin and datasets always have it.
     scheme : {"iob2", "iob1", "bioes", "bilou"}
@@ -75,7 +89,7 @@ def write(
         warn_of_lost_votes(result, format, FORMATS[format].holds)
         data = result
     else:
-        data = shards = _shards(result, probabilities)
+        data = shards = _shards(result, format, probabilities)
         if function == "write_tasks":
             data = chain.from_iterable(map(consensus_tasks, shards))
     # Docs and the making of shards may leave cycles behind. Plain records leave none.
@@ -95,7 +109,9 @@ def write_tasks(
 ) -> None:
     """Write tasks as ``jsonl``, ``label-studio``, ``prodigy`` or ``doccano``; see `write`."""
     options = WriteOptions(from_name=from_name, to_name=to_name, text_key=text_key)
-    _call(choose_format(path, format, "tasks"), "write_tasks", tasks, path, options)
+    format = choose_format(path, format, "tasks")
+    tasks = warn_of_lost_task_details(tasks, format, FORMATS[format].holds)
+    _call(format, "write_tasks", tasks, path, options)
 
 
 def to_dataset(result: Consensus | Corpus) -> Any:
@@ -105,7 +121,7 @@ def to_dataset(result: Consensus | Corpus) -> Any:
     if isinstance(result, Corpus):
         warn_of_lost_votes(result, "huggingface", FORMATS["huggingface"].holds)
         return make_dataset(result)
-    return make_dataset(_shards(result, probabilities=False))
+    return make_dataset(_shards(result, "huggingface", probabilities=False))
 
 
 def _call(format: str, function: str, data: object, path: PathLike, options: WriteOptions) -> None:
@@ -122,7 +138,14 @@ def _call(format: str, function: str, data: object, path: PathLike, options: Wri
         ) from None
 
 
-def _shards(result: Consensus | Iterable[Consensus], probabilities: bool) -> Iterator[Consensus]:
+def _shards(
+    result: Consensus | Iterable[Consensus], format: str, probabilities: bool
+) -> Iterator[Consensus]:
+    """Yield the shards of a consensus, and then warn of the details that `format` left out."""
+    return warn_of_lost_details(_checked(result, probabilities), format, FORMATS[format].holds)
+
+
+def _checked(result: Consensus | Iterable[Consensus], probabilities: bool) -> Iterator[Consensus]:
     """Yield the shards of a consensus, which must all be of one kind."""
     first = None
     for shard in [result] if isinstance(result, Consensus) else result:
@@ -133,7 +156,7 @@ def _shards(result: Consensus | Iterable[Consensus], probabilities: bool) -> Ite
         if probabilities and shard.probabilities is None:
             raise InputError(
                 "This consensus has no token probabilities to write",
-                "Aggregate again, and keep them with --probabilities",
+                f"Aggregate again, and keep them with {option('probabilities', True)}",
             )
         kind = (shard.labels, shard.layers, shard.probabilities is None)
         if kind != (first := first or kind):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from seqcrowd.errors import InputError, check_choice
+from seqcrowd.errors import InputError, check_choice, option
 
 
 class Format(NamedTuple):
@@ -17,7 +17,9 @@ class Format(NamedTuple):
     consensus, votes : str or None
         The names of its functions for either. A format for tasks has ``write_tasks``.
     holds : tuple of str
-        What it keeps of a corpus beside whole votes: ``gaps``, ``skips``, ``unvoted`` documents.
+        What it keeps beside the spans of whole votes: ``gaps``, ``skips``, ``unvoted`` documents,
+        which votes are ``experts``', ``relations``, ``attributes`` and ``classes``, or only the
+        classes that are ``categories`` and not free text.
     folder_for : tuple of str
         What it writes as a folder: ``consensus``, ``votes``.
     soft : bool
@@ -35,10 +37,11 @@ class Format(NamedTuple):
 
 
 _ALL = ("gaps", "skips", "unvoted")
+_DETAILS = ("relations", "attributes", "classes")
 _BOTH = ("consensus", "votes")
 
 FORMATS = {
-    "jsonl": Format("jsonl", holds=_ALL, soft=True),
+    "jsonl": Format("jsonl", holds=(*_ALL, *_DETAILS, "experts"), soft=True),
     "conll": Format("conll", holds=("gaps", "unvoted")),
     "conll-files": Format("conll", None, "write_vote_files", ("gaps",), ("votes",)),
     "spacy": Format("docbin", holds=_ALL, soft=True, binary=True),
@@ -46,15 +49,19 @@ FORMATS = {
     "parquet": Format("huggingface", "write_parquet", "write_parquet", ("gaps",), (), True, True),
     "huggingface": Format("huggingface", "write_folder", "write_folder", ("gaps",), _BOTH, True),
     "brat": Format("brat", folder_for=_BOTH),
-    "label-studio": Format("label_studio", "write_tasks", holds=("unvoted",)),
-    "prodigy": Format("prodigy", "write_tasks", holds=("skips",)),
-    "doccano": Format("doccano", "write_tasks", folder_for=("votes",)),
+    "label-studio": Format("label_studio", "write_tasks", holds=("unvoted", *_DETAILS)),
+    "prodigy": Format("prodigy", "write_tasks", holds=("skips", "relations", "categories")),
+    "doccano": Format(
+        "doccano", "write_tasks", holds=("relations", "categories"), folder_for=("votes",)
+    ),
+    "span-table": Format("span_table", holds=(*_ALL, *_DETAILS)),
 }
 TASK_FORMATS = ("jsonl", "label-studio", "prodigy", "doccano")
 
 _EXTENSIONS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".conll", ".iob", ".bio", ".txt", ".tsv"), "conll"),
+    **dict.fromkeys((".csv", ".xlsx"), "span-table"),
     ".spacy": "spacy",
     ".parquet": "parquet",
 }
@@ -70,19 +77,33 @@ def choose_format(path: str | os.PathLike[str], format: str | None, content: str
         for name, spec in FORMATS.items()
         if (name in TASK_FORMATS if content == "tasks" else getattr(spec, content))
     ]
-    to_stdout = os.fspath(path) == "-"
     if format is None:
-        file = Path(path)
-        is_stream = to_stdout or file.is_char_device() or file.is_fifo()
-        extension = Path(file.name.lower().removesuffix(".gz")).suffix
-        format = _EXTENSIONS.get(extension, "jsonl" if is_stream else None)
+        extension = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+        format = _EXTENSIONS.get(extension, "jsonl" if _is_stream(path) else None)
         if format not in choices:
             raise InputError(
                 f"This name implies no format for {content}",
-                f"End it in .jsonl, or name a format (--to): {', '.join(choices)}",
+                f"End it in .jsonl, or name a format with {_format_option()}: {', '.join(choices)}",
                 path=path,
             )
     check_choice(f"format for {content}", format, choices)
-    if to_stdout and content in FORMATS[format].folder_for:
-        raise InputError(f"The {format} format is a folder", "Name one to write (-o)")
+    if os.fspath(path) == "-" and content in FORMATS[format].folder_for:
+        raise InputError(f"The {format} format is a folder", "Name one to write")
     return format
+
+
+def config_path(tasks_path: str | os.PathLike[str]) -> Path | None:
+    """Return where the labelling config of Label Studio tasks goes; None if they are a stream."""
+    if _is_stream(tasks_path):
+        return None
+    path = Path(tasks_path)
+    return path.with_name(f"{Path(path.name.removesuffix('.gz')).stem}.config.xml")
+
+
+def _is_stream(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path) == "-" or Path(path).is_char_device() or Path(path).is_fifo()
+
+
+def _format_option() -> str:
+    """Name the option of the output's format. As a flag, ``--format`` is the input's."""
+    return option("format").replace("--format", "--to")

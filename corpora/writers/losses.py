@@ -5,12 +5,19 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from seqcrowd.corpora.writers.tasks import Task
 from seqcrowd.data.consensus import Consensus
-from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.overlaps import flatten, is_outermost
 from seqcrowd.errors import warn
 
 _KEEP = "JSONL keeps them."
+_DETAILS = {
+    "relations": "relations",
+    "attributes": "span attributes",
+    "categories": "document classes",
+    "free text": "free text on documents",
+}
 
 
 def warn_of_lost_votes(corpus: Corpus, format: str, holds: Collection[str]) -> None:
@@ -26,12 +33,66 @@ def warn_of_lost_votes(corpus: Corpus, format: str, holds: Collection[str]) -> N
             "partial votes",
             "now say that the rest of their text has no spans",
         ),
+        "experts": (
+            np.count_nonzero(corpus.is_expert),
+            "experts' answers as such",
+            "now count as votes",
+        ),
     }
     for kind, (number, what, fate) in losses.items():
         if number and kind not in holds:
             warn(f"The {format} format cannot hold {what} ({number:,}), so they {fate}. {_KEEP}")
+    _warn_of_details(_count_details(corpus), format, holds)
     if corpus.scopes:
         warn("No format holds annotators' label scopes. Declare them again when you read this.")
+
+
+def warn_of_lost_details(
+    shards: Iterable[Consensus], format: str, holds: Collection[str]
+) -> Iterator[Consensus]:
+    """Pass shards on, then warn of the relations, attributes and classes that a format lacks."""
+    counts = Counter[tuple[str, str]]()
+    for shard in shards:
+        if shard.details is not None:
+            counts += _count_details(shard.to_corpus())
+        yield shard
+    _warn_of_details(counts, format, holds)
+
+
+def warn_of_lost_task_details(
+    tasks: Iterable[Task], format: str, holds: Collection[str]
+) -> Iterator[Task]:
+    """Like `warn_of_lost_details`, for tasks."""
+    counts = Counter[tuple[str, str]]()
+    for task in tasks:
+        free_text = [name for name, q in task.codebook.classes.items() if q.kind == "text"]
+        counts.update(_detail_names(task.as_asked(), free_text))
+        yield task
+    _warn_of_details(counts, format, holds)
+
+
+def _count_details(corpus: Corpus) -> Counter[tuple[str, str]]:
+    votes = () if corpus.details is None else corpus.iter_votes()
+    free_text = [name for name, kind in corpus.schema.kinds.items() if kind == "text"]
+    return Counter(key for vote in votes for key in _detail_names(vote, free_text))
+
+
+def _detail_names(vote: Vote | Task, free_text: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Yield the kind and the name of each relation, attribute and class."""
+    yield from (("relations", label) for _, _, label in vote.relations)
+    yield from (("attributes", name) for _, name, _ in vote.attributes)
+    yield from (("free text" if name in free_text else "categories", name) for name in vote.classes)
+
+
+def _warn_of_details(counts: Counter[tuple[str, str]], format: str, holds: Collection[str]) -> None:
+    held = {*holds, "categories", "free text"} if "classes" in holds else holds
+    for kind, what in _DETAILS.items():
+        lost = [f"{n:,} {name}" for (of, name), n in counts.most_common() if of == kind]
+        if lost and kind not in held:
+            warn(
+                f"The {format} format cannot hold {what}, so these were left out: "
+                f"{', '.join(lost)}. {_KEEP}"
+            )
 
 
 def without_overlaps(corpus: Corpus, where: str, keep: str = _KEEP) -> Corpus:
