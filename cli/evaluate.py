@@ -16,6 +16,7 @@ from seqcrowd.errors import SeqcrowdWarning, check_choice
 if TYPE_CHECKING:
     from seqcrowd.corpora.importing.pipeline import Imported
     from seqcrowd.data.consensus import Consensus
+    from seqcrowd.metrics.details import DetailScores
     from seqcrowd.metrics.evaluation import Evaluation
 
 
@@ -55,7 +56,7 @@ def command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score predicted spans against gold: strict and relaxed F1, cross entropy, error kinds."""
+    """Score spans, relations, attributes and classes against gold."""
     from seqcrowd.data.consensus import Consensus
     from seqcrowd.metrics.evaluation import SCORERS, evaluate
 
@@ -94,6 +95,8 @@ def decimal(value: float, digits: int = 2) -> str:
 
 
 def _print(scores: "Evaluation") -> None:
+    from seqcrowd.metrics.details import GROUPS
+
     n_gold = sum(label.gold_spans for label in scores.labels.values())
     rows = [("All", scores.strict, scores.relaxed, n_gold)]
     rows += [(name, x.strict, x.relaxed, x.gold_spans) for name, x in scores.labels.items()]
@@ -102,13 +105,37 @@ def _print(scores: "Evaluation") -> None:
         ([name, *map(points, (*strict, *relaxed)), f"{n:,}"] for name, strict, relaxed, n in rows),
         f"Strict ({scores.scorer}) and relaxed scores on {count(scores.documents, 'document')}",
     )
+    for group in GROUPS:
+        if (details := getattr(scores, group)) is not None:
+            _print_details(group, details)
     kinds = [[kind.replace("_", " "), f"{n:,}"] for kind, n in scores.errors.items()]
     print_table(["Error kind", "Count"], [*kinds, ["length error", decimal(scores.length_error)]])
     if scores.missing_documents:
         print(f"Gold documents without a prediction: {scores.missing_documents:,}")
     if scores.calibration:
         print(f"Expected calibration error of spans: {scores.calibration.error:.3f}")
+    for group in GROUPS:
+        if (details := getattr(scores, group)) is not None and details.calibration:
+            print(f"Expected calibration error of {group}: {details.calibration.error:.3f}")
     if scores.cross_entropy is None:
         print("Cross entropy needs a consensus that was written with --probabilities.")
     else:
         print(f"Cross entropy: {scores.cross_entropy:.3f}")
+
+
+def _print_details(group: str, scores: "DetailScores") -> None:
+    exact = {name: x for name, x in scores.names.items() if x.strict is not None}
+    rows = [("All", scores.strict, sum(x.gold for x in exact.values()))]
+    rows += [(name, x.strict, x.gold) for name, x in exact.items() if x.strict is not None]
+    if exact:
+        print_table(
+            [group.capitalize(), "Precision", "Recall", "F1", "In gold"],
+            ([name, *map(points, strict), f"{n:,}"] for name, strict, n in rows),
+        )
+    numbers = [
+        [name, "-" if x.mean_error is None else f"{x.mean_error:.3g}", f"{x.gold:,}"]
+        for name, x in scores.names.items()
+        if x.strict is None
+    ]
+    if numbers:
+        print_table([f"Numeric {group}", "Mean error", "In gold"], numbers)

@@ -14,7 +14,7 @@ from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.details import Schema, concatenate_optional, object_array
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.overlaps import is_outermost
-from seqcrowd.data.tags import OUTSIDE, encode_spans, tag_names
+from seqcrowd.data.tags import encode_spans, tag_names
 from seqcrowd.data.unpacked import ConsensusDocument, ConsensusSpan, Rival, with_details
 from seqcrowd.errors import InputError
 
@@ -142,16 +142,18 @@ class Consensus:
     def keep_spans(self, keep: Bools) -> Self:
         """Return the consensus without some spans.
 
-        Their tokens become O, with the probability of O. A changed document's confidence becomes
-        an upper bound: it cannot exceed any token's, nor what the former sequence left over.
+        Their tokens become O, or take the tag of a span that was inside, and get the probability
+        of that tag. A changed document's confidence becomes an upper bound: it cannot exceed any
+        token's, nor what the former sequence left over.
         """
         kept = self._with_spans(self.spans.where(keep), np.flatnonzero(keep))
-        changed = np.flatnonzero(kept.tags != self.tags)
+        tags = kept.tags
+        changed = np.flatnonzero(tags != self.tags)
         token_confidence, confidence = self.token_confidence.copy(), self.confidence.copy()
         if self.probabilities is None:
             token_confidence[changed] = 1 - token_confidence[changed]
         else:
-            token_confidence[changed] = self.probabilities[changed, OUTSIDE]
+            token_confidence[changed] = self.probabilities[changed, tags[changed]]
         document = self.documents.words.owners[changed]
         confidence[document] = 1 - self.confidence[document]
         np.minimum.at(confidence, document, token_confidence[changed])

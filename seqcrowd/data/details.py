@@ -6,6 +6,7 @@ dropped or reordered. One whose span is gone is left out when it is unpacked.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -180,6 +181,20 @@ class Schema:
             {**self.grades, **other.grades},
             tuple(sorted({*self.symmetric, *other.symmetric})),
         )
+
+
+def as_list(value: Value) -> list[Scalar]:
+    """Return a value, or a list of values, as a list."""
+    return value if isinstance(value, list) else [value]
+
+
+def as_number(value: Scalar) -> float | None:
+    """Return the finite number that a value is or spells, or None."""
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if isfinite(number) else None
 
 
 def object_array(rows: Iterable[Any]) -> Array | None:

@@ -10,10 +10,12 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import flatten
 from seqcrowd.data.tags import encode_spans, tag_names
+from seqcrowd.data.tuples import KeywordFields
 from seqcrowd.errors import check_choice, warn
 from seqcrowd.metrics.calibration import Calibration, calibration, cross_entropy
 from seqcrowd.metrics.conll import conll_scores
-from seqcrowd.metrics.coverage import is_covered
+from seqcrowd.metrics.coverage import is_covered, spans_by_document
+from seqcrowd.metrics.details import DetailScores, calibrate_details, score_details
 from seqcrowd.metrics.error_kinds import find_errors, length_error
 from seqcrowd.metrics.figures import plain
 from seqcrowd.metrics.matching import covered_share, has_equal
@@ -32,7 +34,20 @@ class LabelScores(NamedTuple):
     gold_spans: int
 
 
-class Evaluation(NamedTuple):
+class _Evaluation(NamedTuple):
+    strict: Scores
+    relaxed: Scores
+    labels: dict[str, LabelScores]
+    cross_entropy: float | None
+    calibration: Calibration | None
+    errors: dict[str, int]
+    length_error: float
+    documents: int
+    missing_documents: int
+    scorer: str
+
+
+class Evaluation(KeywordFields, _Evaluation):
     """How well predictions match gold.
 
     Attributes
@@ -51,18 +66,13 @@ class Evaluation(NamedTuple):
     documents, missing_documents : int
         How many documents were scored, and how many of gold's have no prediction.
     scorer : str
+    relations, attributes, classes : DetailScores or None
+        None unless gold has any. These three have no position in the tuple.
     """
 
-    strict: Scores
-    relaxed: Scores
-    labels: dict[str, LabelScores]
-    cross_entropy: float | None
-    calibration: Calibration | None
-    errors: dict[str, int]
-    length_error: float
-    documents: int
-    missing_documents: int
-    scorer: str
+    relations: DetailScores | None = None
+    attributes: DetailScores | None = None
+    classes: DetailScores | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures in the types of JSON."""
@@ -93,6 +103,13 @@ def evaluate(
         Leave out gold that has no prediction, rather than count its spans as missed.
     strays, gold_strays : array of shape (n_spans,), optional
         Which spans of either side were opened by a stray ``I-`` tag; by default none.
+
+    Examples
+    --------
+    >>> row = {"text": "Ask Mira", "annotator": "anna", "spans": [(4, 8, "PER")]}
+    >>> gold = Corpus.from_spans([row])
+    >>> evaluate(gold, gold).strict.f1
+    1.0
     """
     check_choice("scorer", scorer, SCORERS)
     answer = predicted.to_corpus() if isinstance(predicted, Consensus) else predicted
@@ -103,7 +120,8 @@ def evaluate(
     if skip_missing:
         pairing = pairing.found()
 
-    spans, truth = pairing.on_gold(answer), pairing.gold.spans
+    moved = pairing.moved_to_gold(answer)
+    spans, truth = spans_by_document(moved), pairing.gold.spans
     well_formed = spans if strays is None else pairing.on_gold(_without(answer, strays))
     counted = spans, truth
     if scorer == "paper":
@@ -112,11 +130,17 @@ def evaluate(
     strict, strict_by_label = conll_scores(*counted, pairing.gold)
     relaxed = tally(covered_share, spans, truth, len(pairing.gold.labels))
     errors = {kind: len(cases.rows) for kind, cases in find_errors(spans, truth).items()}
-    entropy, reliability = (
-        _judge_probabilities(predicted, pairing)
-        if isinstance(predicted, Consensus)
-        else (None, None)
-    )
+    details = {} if gold.details is None else score_details(moved, pairing.gold)
+    entropy, reliability = None, None
+    if isinstance(predicted, Consensus):
+        # Probabilities belong to the consensus's tokens, so for them gold moves onto those.
+        consensus = predicted.take(pairing.found().rows)
+        answers = pairing.on_predicted(predicted.documents)
+        entropy = _cross_entropy(consensus, answers)
+        reliability = _span_calibration(consensus, answers)
+        if details:
+            fits = calibrate_details(consensus, answers)
+            details = {group: x._replace(calibration=fits[group]) for group, x in details.items()}
     return Evaluation(
         strict=strict,
         relaxed=Scores.from_counts(relaxed),
@@ -131,6 +155,7 @@ def evaluate(
         documents=len(pairing.gold),
         missing_documents=n_missing,
         scorer=scorer,
+        **details,
     )
 
 
@@ -138,20 +163,15 @@ def _without(corpus: Corpus, spans: Bools | None) -> Corpus:
     return corpus if spans is None else replace(corpus, spans=corpus.spans.where(~spans))
 
 
-def _judge_probabilities(
-    consensus: Consensus, pairing: Pairing
-) -> tuple[float | None, Calibration | None]:
-    """Return cross entropy and calibration, for which gold moves onto the consensus's tokens."""
-    gold = pairing.on_predicted(consensus.documents)
-    consensus = consensus.take(pairing.found().rows)
+def _span_calibration(consensus: Consensus, gold: Corpus) -> Calibration | None:
     spans = consensus.to_corpus().with_labels(gold.labels).spans
     judged = is_covered(gold, spans)
-    reliability = calibration(
-        consensus.span_confidence[judged], has_equal(spans, gold.spans)[judged]
-    )
-    if consensus.probabilities is None:
-        return None, reliability
+    return calibration(consensus.span_confidence[judged], has_equal(spans, gold.spans)[judged])
 
+
+def _cross_entropy(consensus: Consensus, gold: Corpus) -> float | None:
+    if consensus.probabilities is None:
+        return None
     deeper = {label for layer in consensus.layers[1:] for label in layer}
     gold, _ = flatten(gold.with_labels(set(gold.labels) - deeper))
     offsets = consensus.documents.offsets
@@ -159,5 +179,5 @@ def _judge_probabilities(
     answered = np.ones(len(tags), bool)
     answered[ranges(*(gold.gaps.values.T + offsets[gold.gaps.owners]))] = False
     if not answered.any():
-        return None, reliability
-    return cross_entropy(consensus.probabilities[answered], tags[answered]), reliability
+        return None
+    return cross_entropy(consensus.probabilities[answered], tags[answered])

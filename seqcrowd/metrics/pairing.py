@@ -53,14 +53,23 @@ class Pairing:
         found = np.flatnonzero(self.rows >= 0)
         return type(self)(self.gold.take(found), self.votes[found], self.rows[found])
 
-    def on_gold(self, predicted: Corpus) -> Ragged:
-        """Return the predicted spans in gold's tokens, where gold has a say on them."""
+    def moved_to_gold(self, predicted: Corpus) -> Corpus:
+        """Return the predictions on gold's documents and tokens, where gold has a say on them."""
         found = self.found()
         moved = _move(predicted.take(found.rows), found.gold.documents)
-        spans = spans_by_document(moved.with_labels(self.gold.labels))
-        owners = np.flatnonzero(self.rows >= 0)[spans.owners]
-        spans = Ragged.from_owners(spans.values, owners, len(self.gold))
-        return spans.where(is_covered(self.gold, spans))
+        moved = moved.with_labels(self.gold.labels)
+        documents = np.flatnonzero(self.rows >= 0)
+        return replace(
+            moved,
+            documents=self.gold.documents,
+            votes=Ragged.from_owners(moved.votes.values, documents, len(self.gold)),
+            spans=moved.spans.where(is_covered(self.gold, moved.spans, documents)),
+            skips=Ragged.empty(len(self.gold)),
+        )
+
+    def on_gold(self, predicted: Corpus) -> Ragged:
+        """Return the spans of `moved_to_gold`, with a row for each document."""
+        return spans_by_document(self.moved_to_gold(predicted))
 
     def on_predicted(self, documents: Documents) -> Corpus:
         """Return the gold that has a prediction, in the tokens of the predicted `documents`."""

@@ -1,0 +1,1 @@
+"""Relations, span attributes and document classes, settled after the spans."""

@@ -1,0 +1,133 @@
+"""How far annotators agree on relations, attributes and classes, and how right each one is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seqcrowd.data.consensus import Consensus
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.details.model import DetailModel
+from seqcrowd.details.questions import Topic, Values, count_answers
+from seqcrowd.details.topics import Choices, TopicModel
+from seqcrowd.metrics.scores import share
+
+
+class AnnotatorFigures(NamedTuple):
+    """One annotator on one topic.
+
+    `answers` counts those of their answers that can be checked against another's or a known one,
+    and `accuracy` is the share of them that the model expects to be right; NaN for numbers.
+    """
+
+    answers: int
+    accuracy: float
+
+
+class TopicFigures(NamedTuple):
+    """Agreement on all relations, on one attribute, or on one class.
+
+    Attributes
+    ----------
+    group : {"relation", "attribute", "class"}
+    name : str
+        Empty for relations.
+    kind : str
+    items : int
+        The questions that two or more annotators answered. For relations and attributes, these
+        are the pairs and spans to which somebody gave one; giving none is an answer too.
+    agreement : float
+        The share of pairs of answers to one question that are equal.
+    alpha : float
+        Krippendorff's alpha: interval for numbers and for the ranks of grades, else nominal.
+        For an attribute it compares the values of those who gave one. NaN if all are the same.
+    annotators : dict of str to AnnotatorFigures
+    """
+
+    group: str
+    name: str
+    kind: str
+    items: int
+    agreement: float
+    alpha: float
+    annotators: dict[str, AnnotatorFigures]
+
+
+def rate_details(
+    corpus: Corpus, consensus: Consensus, known: Corpus | None = None
+) -> list[TopicFigures]:
+    """Return the figures of each topic but free text; none for a corpus of spans alone.
+
+    `corpus` has the documents of `consensus`, and `known` has some of them, in the same tokens.
+    """
+    if corpus.details is None:
+        return []
+    counts = count_answers(corpus, consensus, known)
+    models = DetailModel.fit(counts, corpus.schema | consensus.schema).topics
+    units: dict[Topic, list[tuple[Choices, int]]] = defaultdict(list)
+    checked: dict[Topic, Counter[str]] = defaultdict(Counter)
+    right: dict[Topic, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for (topic, answers, truth), n in counts.items():
+        choices = models[topic].counted(answers)
+        if len(choices) > 1:
+            units[topic].append((choices, n))
+        if len(choices) > 1 or truth is not None:
+            probabilities = models[topic].settle(answers, truth).probabilities
+            for name, values in choices:
+                checked[topic][name] += n
+                right[topic][name] += n * probabilities.get(values, 0.0)
+
+    def annotators(model: TopicModel) -> dict[str, AnnotatorFigures]:
+        return {
+            name: AnnotatorFigures(
+                n, np.nan if model.kind == "numeric" else right[model.topic][name] / n
+            )
+            for name, n in sorted(checked[model.topic].items())
+        }
+
+    return [
+        TopicFigures(
+            *topic,
+            kind=model.kind,
+            items=sum(n for _, n in units[topic]),
+            agreement=_agreement(units[topic]),
+            alpha=_alpha(model, units[topic]),
+            annotators=annotators(model),
+        )
+        for topic, model in models.items()
+        if model.kind != "text"
+    ]
+
+
+def _agreement(units: Sequence[tuple[Choices, int]]) -> float:
+    equal = pairs = 0
+    for choices, n in units:
+        tally = Counter(values for _, values in choices)
+        equal += n * sum(count * (count - 1) for count in tally.values())
+        pairs += n * len(choices) * (len(choices) - 1)
+    return float(share(equal, pairs))
+
+
+def _alpha(model: TopicModel, units: Sequence[tuple[Choices, int]]) -> float:
+    """Return alpha. "None" is left out where it is seen only beside another's value."""
+    keeps_none = model.topic.group == "class"
+    observed, pooled = 0.0, Counter[Values]()
+    for choices, n in units:
+        tally = Counter(values for _, values in choices if values or keeps_none)
+        if tally.total() > 1:
+            observed += n * _disagreement(model, tally) / (tally.total() - 1)
+            pooled.update({values: n * count for values, count in tally.items()})
+    if len(pooled) < 2:
+        return np.nan
+    return 1 - (pooled.total() - 1) * observed / _disagreement(model, pooled)
+
+
+def _disagreement(model: TopicModel, tally: Counter[Values]) -> float:
+    """Sum the squared distances between all ordered pairs of answers."""
+    counts = np.array(list(tally.values()), float)
+    if model.kind not in ("ordinal", "numeric"):
+        return float(counts.sum() ** 2 - np.sum(counts**2))
+    places = np.array([model.values.index(x) if model.values else x[0] for x in tally], float)
+    centre = np.average(places, weights=counts)
+    return float(2 * counts.sum() * np.sum(counts * (places - centre) ** 2))

@@ -1,0 +1,210 @@
+"""Turn the details of votes into questions about a consensus, each with its annotators' answers.
+
+There is a question for each pair of spans that somebody linked, for each attribute that somebody
+put on a span, and for each class that somebody gave a document. An annotator answers a question
+about spans only if they marked all of those spans.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from seqcrowd.data.arrays import Ints
+from seqcrowd.data.consensus import Consensus
+from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import Labelled, Relation, Scalar, Value, as_list
+from seqcrowd.details.correspondence import correspond
+
+RELATION, ATTRIBUTE, CLASS = "relation", "attribute", "class"
+# An answer about a pair of spans spells each relation as its direction and its label.
+_FORWARD, _BACKWARD, _BOTH_WAYS = ">", "<", "="
+
+Values = tuple[Scalar, ...]
+"""What an annotator chose, sorted; empty for "no relation" or "no value"."""
+Answers = tuple[tuple[str, Scalar | Values], ...]
+"""Each annotator with what they chose, which is a tuple unless they gave a single value."""
+
+
+class Topic(NamedTuple):
+    """What a question asks: its group, and the name of the attribute or class."""
+
+    group: str
+    name: str = ""
+
+
+class Question(NamedTuple):
+    """One thing to settle.
+
+    Attributes
+    ----------
+    document : int
+    topic : Topic
+    spans : tuple of (start, end, label)
+        The consensus spans concerned: two for a relation, one for an attribute, none for a class.
+    answers : tuple of (annotator, values)
+    known : tuple or None
+        The true values, if they are known.
+    """
+
+    document: int
+    topic: Topic
+    spans: tuple[Labelled, ...]
+    answers: Answers
+    known: Values | None
+
+
+AnswerCounts = Counter[tuple[Topic, Answers, Values | None]]
+_Subject = tuple[Topic, tuple[Labelled, ...]]
+
+
+class _Reading(NamedTuple):
+    """A vote in terms of the consensus.
+
+    `marked` maps each consensus span that it has a span for to the label of that span.
+    """
+
+    vote: Vote
+    marked: dict[Labelled, str]
+    stated: dict[_Subject, Scalar | Values]
+
+    def answer(self, topic: Topic, spans: tuple[Labelled, ...]) -> Scalar | Values | None:
+        """Return what it states, "none" if it had the chance and gave nothing, or else None."""
+        if (topic, spans) in self.stated:
+            return self.stated[topic, spans]
+        # Under another label, the tool may not have offered this relation or attribute.
+        if all(self.marked.get(span) == span[2] for span in spans):
+            return ()
+        return None
+
+
+def iter_questions(
+    corpus: Corpus, consensus: Consensus, known: Corpus | None = None
+) -> Iterator[Question]:
+    """Yield the questions about a consensus, by document.
+
+    `corpus` has the documents of `consensus`, and `known` has some of them, in the same tokens.
+    """
+    symmetric = corpus.schema.symmetric
+    truths: dict[int, list[_Reading]] = defaultdict(list)
+    known_topics: set[Topic] = set()
+    if known is not None and known.details is not None:
+        known_topics = {topic for vote in known.iter_votes() for topic in _topics(vote)}
+        place = {corpus.documents.key(i): i for i in range(len(corpus))}
+        rows = np.array([place.get(known.documents.key(i), -1) for i in range(len(known))])
+        here = np.flatnonzero(rows >= 0)
+        for document, readings in _read(known.take(here), rows[here], consensus, symmetric):
+            truths[document] += readings
+
+    for document, readings in _read(corpus, np.arange(len(corpus)), consensus, symmetric):
+        crowd = [reading for reading in readings if not reading.vote.is_expert]
+        experts = truths[document] + [reading for reading in readings if reading.vote.is_expert]
+        subjects = {subject for reading in crowd + experts for subject in reading.stated}
+        for topic, spans in sorted(subjects):
+            answers = []
+            for reading in crowd:
+                answer, name = reading.answer(topic, spans), reading.vote.annotator
+                if answer is not None and (answer != () or name not in corpus.abstainers):
+                    answers.append((name, answer))
+            truth = _truth(experts, topic, spans, known_topics)
+            yield Question(document, topic, spans, tuple(answers), truth)
+
+
+def count_answers(
+    corpus: Corpus, consensus: Consensus, known: Corpus | None = None
+) -> AnswerCounts:
+    """Count how often each topic got each combination of answers. Counts of shards add up."""
+    questions = iter_questions(corpus, consensus, known)
+    return Counter((question.topic, question.answers, question.known) for question in questions)
+
+
+def as_values(answer: Scalar | Values) -> Values:
+    """Return an answer as a tuple."""
+    return answer if isinstance(answer, tuple) else (answer,)
+
+
+def as_relations(spans: tuple[Labelled, ...], values: Values) -> tuple[Relation, ...]:
+    """Return the relations that an answer about a pair of spans spells."""
+    first, second = spans
+    return tuple(
+        Relation(second, first, code[1:])
+        if code[0] == _BACKWARD
+        else Relation(first, second, code[1:])
+        for code in map(str, values)
+    )
+
+
+def _truth(
+    experts: list[_Reading], topic: Topic, spans: tuple[Labelled, ...], known_topics: set[Topic]
+) -> Values | None:
+    """Return the first known answer to a question.
+
+    One that covers its whole document also denies the relations and attributes that it lacks,
+    unless no known answer has any of that topic.
+    """
+    for reading in experts:
+        answer = reading.answer(topic, spans)
+        if answer is None:
+            continue
+        is_exhaustive = topic.group != CLASS and not reading.vote.gaps
+        if (topic, spans) in reading.stated or (
+            is_exhaustive and (topic in known_topics or topic in _topics(reading.vote))
+        ):
+            return as_values(answer)
+    return None
+
+
+def _topics(vote: Vote) -> set[Topic]:
+    topics = {Topic(ATTRIBUTE, name) for _, name, _ in vote.attributes}
+    if vote.relations:
+        topics.add(Topic(RELATION))
+    return topics
+
+
+def _read(
+    corpus: Corpus, rows: Ints, consensus: Consensus, symmetric: Collection[str]
+) -> Iterator[tuple[int, list[_Reading]]]:
+    """Yield each document's row in the consensus, as `rows` gives it, and its votes."""
+    corpus = corpus.with_labels(corpus.labels + consensus.labels)
+    chosen = consensus.to_corpus().with_labels(corpus.labels).spans
+    targets = chosen.take(rows[corpus.votes.owners])
+    named = [(start, end, corpus.labels[label]) for start, end, label in targets.values.tolist()]
+    found = corpus.spans.holding(correspond(corpus.spans, targets)).tolist()
+    votes = zip(corpus.iter_votes(), found, strict=True)
+    for document, n_votes in zip(rows.tolist(), corpus.votes.lengths.tolist(), strict=True):
+        readings = []
+        for vote, partners in islice(votes, n_votes):
+            pairs = zip(vote.spans, partners, strict=True)
+            places = {span: named[partner] for span, partner in pairs if partner >= 0}
+            marked = {target: span[2] for span, target in places.items()}
+            readings.append(_Reading(vote, marked, _stated(vote, places, symmetric)))
+        yield document, readings
+
+
+def _stated(
+    vote: Vote, places: dict[Labelled, Labelled], symmetric: Collection[str]
+) -> dict[_Subject, Scalar | Values]:
+    """Return a vote's answers. `places` gives the consensus span for each of its own."""
+    details = vote.details.moved(places)
+    given: dict[_Subject, list[Value]] = defaultdict(list)
+    for head, tail, label in details.relations:
+        direction = _FORWARD if head <= tail else _BACKWARD
+        if label in symmetric:
+            direction = _BOTH_WAYS
+        pair = min(head, tail), max(head, tail)
+        given[Topic(RELATION), pair].append(direction + label if label else [])
+    for span, name, value in details.attributes:
+        given[Topic(ATTRIBUTE, name), (span,)].append(value)
+    for name, value in details.classes.items():
+        given[Topic(CLASS, name), ()].append(value)
+    return {subject: _joined(values) for subject, values in given.items()}
+
+
+def _joined(values: list[Value]) -> Scalar | Values:
+    """Return the one value that was given or, for several or a list, all of them sorted."""
+    distinct = {item for value in values for item in as_list(value)}
+    if len(distinct) == 1 and not isinstance(values[0], list):
+        return values[0]
+    return tuple(sorted(distinct, key=str))

@@ -1,0 +1,179 @@
+"""The model of one topic: all relations, one attribute, or one class.
+
+A question is settled in two steps: whether there is a relation or a value at all, and which one.
+Wherever a table is None, votes are counted.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from seqcrowd.data.details import Scalar, Value, as_number
+from seqcrowd.details.questions import Answers, Topic, Values, as_values
+from seqcrowd.details.weights import ErrorRates, Precisions
+from seqcrowd.errors import InputError, option
+
+Choices = Sequence[tuple[str, Values]]
+
+# Under a half, so that a tie is kept on whichever side it falls: F1 gains by it.
+_MIN_PROBABILITY = 0.4
+
+
+class Outcome(NamedTuple):
+    """The values chosen for a question, and the probability of each reading, that one included."""
+
+    chosen: Values
+    probabilities: dict[Values, float]
+
+
+class TopicModel(Struct, omit_defaults=True):
+    """How the answers on one topic are weighed.
+
+    Attributes
+    ----------
+    topic : Topic
+    kind : {"single", "multiple", "ordinal", "numeric", "text"}
+    is_optional : bool
+        Whether giving nothing is an answer.
+    silent : list of str
+        The annotators who never give anything on this topic, and so are not asked.
+    values : list of tuple
+        The classes of `choice` or, lowest first, the grades.
+    presence : ErrorRates or None
+        For whether a relation or a value is there; class 1 is yes.
+    choice : ErrorRates or None
+        For which of `values` it is.
+    support : ErrorRates or None
+        In place of `choice` where values are many, as entity links are: for whether one is right.
+    thresholds : list of ErrorRates
+        For whether the grade is above each but the highest.
+    precisions : Precisions or None
+    """
+
+    topic: Topic
+    kind: str
+    is_optional: bool
+    silent: list[str] = []
+    values: list[Values] = []
+    presence: ErrorRates | None = None
+    choice: ErrorRates | None = None
+    support: ErrorRates | None = None
+    thresholds: list[ErrorRates] = []
+    precisions: Precisions | None = None
+
+    def counted(self, answers: Answers) -> Choices:
+        """Return the answers that count, with grades and numbers in their standard form."""
+        return [
+            (name, self.standard(as_values(answer)))
+            for name, answer in answers
+            if answer != () or (self.is_optional and name not in self.silent)
+        ]
+
+    def standard(self, values: Values) -> Values:
+        """Return a grade as `values` spells it and a number as a float, and refuse any other."""
+        if not values or self.kind not in ("ordinal", "numeric"):
+            return values
+        if self.kind == "ordinal":
+            for grade in self.values:
+                if len(values) == 1 and _is_same_grade(grade[0], values[0]):
+                    return grade
+        elif len(values) == 1 and (number := as_number(values[0])) is not None:
+            return (number,)
+        group, name = self.topic
+        wanted = "a number" if self.kind == "numeric" else f"one of {[x for (x,) in self.values]}"
+        raise InputError(
+            f"The {group} {name!r} is {self.kind}, but {self.as_value(values)!r} is not {wanted}",
+            f"Correct that value, or declare {option('kinds', {name: 'single'})}",
+        )
+
+    def as_value(self, values: Values) -> Value:
+        """Return values as a result holds them: a single one bare, and any others as a list."""
+        is_single = len(values) == 1 and self.kind not in ("multiple", "text")
+        return values[0] if is_single else list(values)
+
+    def settle(self, answers: Answers, known: Values | None = None) -> Outcome:
+        """Choose the values for one question."""
+        choices = self.counted(answers)
+        if self.kind == "text":
+            texts = [text for _, values in choices for text in values] + list(known or ())
+            return Outcome(tuple(dict.fromkeys(texts)), {})
+        if known is not None:
+            known = self.standard(known)
+            return Outcome(known, {known: 1.0})
+        if self.kind == "multiple":
+            return self._settle_each_value(choices)
+        given = [(name, values) for name, values in choices if values]
+        if not given:
+            return Outcome((), {(): 1.0})
+        present = 1.0
+        if self.is_optional:
+            present = _probability(self.presence, [(name, bool(x)) for name, x in choices])
+        which = self._choose(given)
+        probabilities = {values: present * p for values, p in which.items()}
+        chosen = max(which, key=which.__getitem__) if self._is_enough(present) else ()
+        return Outcome(chosen, {**probabilities, (): 1 - present})
+
+    def _is_enough(self, probability: float) -> bool:
+        return probability >= (0.5 if self.presence is None else _MIN_PROBABILITY)
+
+    def _settle_each_value(self, choices: Choices) -> Outcome:
+        present = {
+            value: _probability(self.presence, [(name, value in x) for name, x in choices])
+            for value in sorted({value for _, values in choices for value in values}, key=str)
+        }
+        chosen = tuple(value for value, p in present.items() if self._is_enough(p))
+        probabilities = {
+            reading: prod(p if value in reading else 1 - p for value, p in present.items())
+            for reading in (chosen, *(values for _, values in choices))
+        }
+        return Outcome(chosen, probabilities)
+
+    def _choose(self, given: Choices) -> dict[Values, float]:
+        """Return the probability of each value that may be chosen, if there is a value at all."""
+        if self.kind == "numeric":
+            return self._average(given)
+        readings = sorted({values for _, values in given}, key=str)
+        if self.thresholds:
+            return self._grade(given)
+        if self.choice is not None and all(values in self.values for values in readings):
+            posterior = self.choice.posterior([(name, self.values.index(x)) for name, x in given])
+            return {values: float(posterior[self.values.index(values)]) for values in readings}
+        right = [
+            _probability(self.support, [(name, x == y) for name, x in given]) for y in readings
+        ]
+        total = sum(right) if len(readings) > 1 else 1.0
+        return {values: p / total for values, p in zip(readings, right, strict=True)}
+
+    def _grade(self, given: Choices) -> dict[Values, float]:
+        from seqcrowd.items.ordinal import grade_probabilities
+
+        ranks = [(name, self.values.index(values)) for name, values in given]
+        above = [
+            _probability(rates, [(name, rank > threshold) for name, rank in ranks])
+            for threshold, rates in enumerate(self.thresholds)
+        ]
+        posterior = grade_probabilities(np.array([above]))[0]
+        lowest, highest = min(rank for _, rank in ranks), max(rank for _, rank in ranks)
+        return {self.values[i]: float(posterior[i]) for i in range(lowest, highest + 1)}
+
+    def _average(self, given: Choices) -> dict[Values, float]:
+        numbers = [(name, float(values[0])) for name, values in given]
+        if self.precisions is None:
+            return {(float(np.mean([number for _, number in numbers])),): 1.0}
+        mean, reliability = self.precisions.mean(numbers)
+        return {(float(f"{mean:.12g}"),): reliability}
+
+
+def _is_same_grade(first: Scalar, second: Scalar) -> bool:
+    number = as_number(first)
+    return str(first) == str(second) or (number is not None and number == as_number(second))
+
+
+def _probability(rates: ErrorRates | None, votes: Sequence[tuple[str, bool]]) -> float:
+    """Return the probability of yes, given each annotator's yes or no."""
+    if rates is None:
+        return sum(yes for _, yes in votes) / len(votes)
+    return float(rates.posterior(votes)[1])
