@@ -18,10 +18,7 @@ from seqcrowd.items.labels import Labels
 
 # Beyond this many values, a confusion matrix has too few answers for each of its cells.
 _MAX_CLASSES = 20
-# The candidates that nobody proposed, as a multiple of those that somebody did.
-_UNPROPOSED = 2
 _MIN_SHARE_DECIDABLE = 0.1
-_FEW = 1
 _TOLERANCE = 1e-5
 
 
@@ -94,15 +91,13 @@ def _for_each_value(tasks: Sequence[_Task]) -> list[_Task]:
 def _fit_proposals(tasks: Sequence[_Task]) -> ErrorRates | None:
     """Fit the two-coin model to yes-or-no questions that are asked because somebody said yes.
 
-    The questions that all would have answered with no are missing, so some are added. Without
-    them, the likeliest account of two annotators is that one of them is always right.
+    The questions that all would have answered with no are missing, so one is added for each.
+    Without them, the likeliest account of two annotators is that one is always right.
     """
     tasks = _comparable(tasks)
     if not tasks:
         return None
-    unproposed = [
-        _Task([(name, False) for name, _ in labels], None, _UNPROPOSED * n) for labels, _, n in tasks
-    ]
+    unproposed = [_Task([(name, False) for name, _ in labels], None, n) for labels, _, n in tasks]
     model = TwoCoin(**_stopping(tasks))
     return _error_rates(model.fit(_numbered(tasks + unproposed, [False, True])))
 
@@ -120,7 +115,7 @@ def _stopping(tasks: Sequence[_Task]) -> dict[str, Any]:
     """
     decidable = sum(n for labels, known, n in tasks if len(labels) > 2 or known is not None)
     if decidable < _MIN_SHARE_DECIDABLE * sum(task.n for task in tasks):
-        return {"max_iter": _FEW, "tol": 0.0}
+        return {"max_iter": 1, "tol": 0.0}
     return {"tol": _TOLERANCE}
 
 

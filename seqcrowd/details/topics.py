@@ -19,7 +19,7 @@ from seqcrowd.errors import InputError, option
 Choices = Sequence[tuple[str, Values]]
 
 # Under a half, so that a tie is kept on whichever side it falls: F1 gains by it.
-_MIN_PROBABILITY = 0.4
+_MIN_PROBABILITY = 0.35
 
 
 class Outcome(NamedTuple):
