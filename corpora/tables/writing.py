@@ -5,9 +5,7 @@ import io
 import json
 import math
 import re
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,9 +13,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from seqcrowd.corpora.tables.workbooks import write_sheets
+from seqcrowd.corpora.writers.files import open_output
 from seqcrowd.data.arrays import Array
 from seqcrowd.errors import InputError, check_choice, warn
-from seqcrowd.storage.atomic import PathLike, atomic_file
+from seqcrowd.storage.atomic import PathLike
 
 Columns = Mapping[str, Sequence[Any] | Array]
 
@@ -36,13 +35,13 @@ def write_table(columns: Columns, path: PathLike, *, format: str | None = None) 
     ----------
     columns : mapping of name to values
     path : path
-        ``-`` is standard output.
+        ``-`` is standard output, and ``.gz`` compresses.
     format : {"csv", "tsv", "jsonl", "parquet", "xlsx"}, optional
         By default the one that the extension names; CSV for standard output.
     """
     writer = _WRITERS[table_format(path, format)]
     plain = {name: _plain(values) for name, values in columns.items()}
-    with _opened(path) as file:
+    with open_output(path) as file:
         writer(plain, file)
 
 
@@ -52,7 +51,7 @@ def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
         title: {name: _plain(values) for name, values in columns.items()}
         for title, columns in sheets.items()
     }
-    with _opened(path) as file:
+    with open_output(path) as file:
         write_sheets(plain, file)
 
 
@@ -61,7 +60,7 @@ def table_format(path: PathLike, format: str | None = None) -> str:
     if format is not None:
         check_choice("table format", format, _WRITERS)
         return format
-    suffix = Path(path).suffix.lower().removeprefix(".") or "csv"
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix.removeprefix(".") or "csv"
     format = _ALIASES.get(suffix, suffix)
     if format not in _WRITERS:
         raise InputError(
@@ -89,16 +88,6 @@ def _plain(values: Sequence[Any] | Array) -> list[Any]:
     else:
         values = [value.item() if isinstance(value, np.generic) else value for value in values]
     return [None if isinstance(v, float) and not math.isfinite(v) else v for v in values]
-
-
-@contextmanager
-def _opened(path: PathLike) -> Iterator[BinaryIO]:
-    if str(path) == "-":
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-    else:
-        with atomic_file(path) as file:
-            yield file
 
 
 def _write_delimited(delimiter: str, columns: dict[str, list[Any]], file: BinaryIO) -> None:
