@@ -1,12 +1,19 @@
 """Columns of tags, one per annotator, as CoNLL and MACE files have them."""
 
+import re
 from collections.abc import Sequence
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.records import Answer, Place
 from seqcrowd.corpora.importing.tagging import NO_VOTE, is_tag
+from seqcrowd.corpora.tables.delimited import name_key
 from seqcrowd.data.spans import tags_to_spans
-from seqcrowd.errors import InputError
+from seqcrowd.errors import InputError, option
+
+_GENERIC = re.compile(
+    "((ner|ne|bio|iob2?|entity|tag|label|annotation|pred|prediction|predicted|gold|true|truth"
+    "|reference|expected|target|y)s?)+"
+)
 
 
 def column_names(
@@ -21,10 +28,14 @@ def column_names(
     if len(set(names)) != width or len(names) != width:
         raise place.error(
             f"There are {width} columns of tags, but {len(set(names))} different names for them",
-            "List one name for each with --columns",
+            f"List one name for each with {option('columns')}",
         )
-    is_generic = width == 1 and names[0].lower() in ("tag", "tags", "label", "ner", "ner_tags")
-    return [None] if is_generic else names
+    return [None] if width == 1 and is_generic(names[0]) else names
+
+
+def is_generic(name: str) -> bool:
+    """Say whether a column's name says what it holds, as "ner_tag" does, and not whose it is."""
+    return _GENERIC.fullmatch(name_key(name)) is not None
 
 
 def column_answers(

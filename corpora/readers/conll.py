@@ -1,120 +1,85 @@
 """CoNLL: a token a line, with a column of tags per annotator or a file per annotator."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, groupby, islice
-from typing import NamedTuple
+from dataclasses import replace
+from hashlib import blake2b
+from itertools import groupby
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Place, Record
 from seqcrowd.corpora.importing.rows import parse_json
-from seqcrowd.corpora.importing.summary import Event
-from seqcrowd.corpora.importing.tagging import is_tag
-from seqcrowd.corpora.readers.columns import column_answers, column_names
+from seqcrowd.corpora.importing.sample import Sample
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
+from seqcrowd.corpora.readers.columns import column_answers, column_names, is_generic
+from seqcrowd.corpora.readers.conll_layout import Layout, laid_out
+from seqcrowd.corpora.readers.conll_lines import Sentence, table_dialect, tagged_share
+from seqcrowd.corpora.tables.delimited import sample_rows
 from seqcrowd.data.documents import DocumentId
+from seqcrowd.errors import option
 
-_SENTENCES_SEEN = 200
-_COMMENT = re.compile(r"#\s+([\w ]+?) = (.*)")
-_HEADERS = ("token", "tokens", "word", "words", "form", "text")
-_CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "NC", "VC", "PC"}
-
-
-@dataclass
-class Sentence:
-    """The rows between two blank lines, with the comments before them."""
-
-    block: int = 0
-    lines: list[int] = field(default_factory=list)
-    rows: list[list[str]] = field(default_factory=list)
-    comments: dict[str, str] = field(default_factory=dict)
+_LABEL_STUDIO = re.compile(r"(-DOCSTART- -X- O\s+)?\S+ -X- _ \S+\s")
+_MOST_COPIES = 0.1  # The share of Label Studio's sentences that may be repeats by chance.
 
 
-class _Columns(NamedTuple):
-    width: int
-    token: int
-    tags: list[int]
+def recognise(sample: Sample) -> Match:
+    """Recognise lines that end in tags."""
+    if not sample.lines:
+        return Match.NONE
+    if dialect := table_dialect(sample.file):
+        share = tagged_share(sample_rows(sample.file, dialect))
+    else:
+        share = tagged_share([line.split()[-3:] for line in sample.lines])
+    if share >= 0.5:
+        return Match.POSSIBLE
+    has_suffix = sample.file.suffix in (".conll", ".iob", ".bio")
+    return Match.WEAK if has_suffix or (sample.file.named and share) else Match.NONE
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per sentence, or per ``-DOCSTART-`` block if whole documents are asked for."""
+    shared = _shared_columns(files) if len(files) > 1 and not context.settings.columns else {}
     for file in files:
-        yield from _read_file(file, context)
+        if context.purpose != "pool" and _LABEL_STUDIO.match(file.opening):
+            _refuse_anonymous_copies(file)
+        layout, parts = laid_out(file)
+        if layout is not None:
+            context.summary.add(Event.OTHER_COLUMN, file.place, layout.n_unused)
+            if file in shared:
+                layout = _without(shared[file], layout, file, context)
+            yield from _records(parts, layout, file, context)
 
 
-def sentences(file: File) -> Iterator[Sentence]:
-    """Yield a file's sentences. `block` counts the ``-DOCSTART-`` lines before each."""
-    current = Sentence()
-    for number, line in enumerate(chain(file.lines(), [""]), 1):
-        line = line.rstrip("\r\n")
-        opens_block = line.startswith("-DOCSTART-")
-        if opens_block or not line.strip(" \t"):
-            if current.rows:
-                yield current
-                current = Sentence(current.block)
-            current.block += opens_block
-        elif line[0] == "#" and not current.rows and (comment := _COMMENT.match(line)):
-            current.comments[comment[1]] = comment[2].strip()
-        elif not (line[:2] == "# " and not current.rows and not is_tag(line.split()[-1])):
-            current.lines.append(number)
-            current.rows.append(_cells(line))
-
-
-def _cells(line: str) -> list[str]:
-    """Split at tabs or, without any, at spaces; never at a no-break space."""
-    if "\t" not in line:
-        return list(filter(None, line.split(" ")))
-    if " " not in line:
-        return line.split("\t")
-    token, *cells = (cell.strip(" ") or cell for cell in line.split("\t"))
-    tags = " ".join(cells).split()
-    return [token, *(tags if len(tags) > len(cells) and all(map(is_tag, tags)) else cells)]
-
-
-def _read_file(file: File, context: Context) -> Iterator[Record]:
-    rest = sentences(file)
-    head = list(islice(rest, _SENTENCES_SEEN))
-    stated = head[0].comments.get("annotators") if head else None
-    header = _take_header(head)
-    if not head:
-        return
-    columns = _find_columns(head, file, context)
-    names = [header[i] for i in columns.tags if i < len(header)] or _stated_names(stated, file)
-    annotators = column_names(len(columns.tags), names, file.place, context)
-
-    parts = chain(head, rest)
-    for number, sentence in enumerate(
-        _blocks(parts) if context.settings.whole_documents else parts
-    ):
-        place = Place(file.name, sentence.lines[0])
-        table = _table(sentence, columns.width, file)
-        answers = column_answers(
-            [table[i] for i in columns.tags], annotators, sentence.lines, place
+def _records(
+    parts: Iterator[Sentence], layout: Layout, file: File, context: Context
+) -> Iterator[Record]:
+    annotators = column_names(len(layout.tags), layout.names, file.place, context)
+    if layout.annotator is not None and len(annotators) > 1:
+        raise file.place.error(
+            "A column names the annotator, but there are several columns of tags", "Keep one"
         )
-        record = Record(place, answers, sentence.comments.get("text"), table[columns.token])
-        name = sentence.comments.get("id") or sentence.comments.get("sent_id")
-        record.id, record.id_kind = (_id(name, place), "own") if name else (number, "position")
-        if sentence.block and not context.settings.whole_documents:
+    whole_documents = context.settings.whole_documents
+    for number, sentence in enumerate(_blocks(parts) if whole_documents else parts):
+        place = Place(file.name, sentence.lines[0])
+        table = list(zip(*sentence.rows, strict=False))
+        if "" in table[layout.token] and layout.token:
+            line = sentence.lines[table[layout.token].index("")]
+            raise Place(file.name, line).error("This row has no token", "Fill it in")
+        names = [sentence.annotator] if sentence.annotator else annotators
+        answers = column_answers([table[i] for i in layout.tags], names, sentence.lines, place)
+        record = Record(place, answers, sentence.comments.get("text"), table[layout.token])
+        if name := sentence.comments.get("id") or sentence.comments.get("sent_id"):
+            record.id = _id(name, place)
+        elif sentence.name:  # Such numbers often start again in each file.
+            record.id, record.id_kind = _id(sentence.name, place), "tool"
+        elif not sentence.annotator:
+            record.id, record.id_kind = number, "position"
+        if sentence.block and not whole_documents:
             record.meta = {"doc_id": f"{file.path.stem}:{sentence.block}"}
         yield record
-
-
-def _take_header(head: list[Sentence]) -> list[str]:
-    """Remove and return a first row that names the columns."""
-    first = head[0].rows[0] if head else [""]
-    if first[0].lower() not in _HEADERS or any(map(is_tag, first)):
-        return []
-    del head[0].rows[0], head[0].lines[0]
-    if not head[0].rows:
-        del head[0]
-    return first
-
-
-def _stated_names(stated: str | None, file: File) -> list[str]:
-    if stated and stated.startswith("["):
-        return [str(name) for name in parse_json(stated, Place(file.name, 1))]
-    return re.findall(r"[^\s,]+", stated or "")
 
 
 def _id(text: str, place: Place) -> DocumentId:
@@ -124,43 +89,71 @@ def _id(text: str, place: Place) -> DocumentId:
     return text
 
 
-def _find_columns(head: list[Sentence], file: File, context: Context) -> _Columns:
-    """Take the columns of tags that end the rows, but not chunks after parts of speech."""
-    rows = [row for sentence in head for row in sentence.rows]
-    width = len(rows[0])
-    while width > 2 and not any(row[width - 1].strip() for row in rows if len(row) >= width):
-        width -= 1
-    if width < 2:
-        raise Place(file.name, head[0].lines[0]).error(
-            "This line has a token but no tag", "Separate tags from tokens by tabs or spaces"
-        )
-    table = [[row[i] for row in rows if i < len(row) and row[i].strip()] for i in range(width)]
-    tagged = [2 * sum(map(is_tag, column)) >= len(column) for column in table]
-    numbered = all(s.rows[0][0] in ("0", "1") for s in head) and all(map(str.isdigit, table[0]))
-    token = int(numbered and width > 2 and not tagged[1])
-    first = width - 1
-    while first > token + 1 and tagged[first - 1]:
-        first -= 1
-    if token + 1 < first < width - 1 and _CHUNKS.intersection(tag[2:] for tag in table[first]):
-        first += 1
-    context.summary.add(Event.OTHER_COLUMN, file.place, first - token - 1)
-    return _Columns(width, token, list(range(first, width)))
-
-
-def _table(sentence: Sentence, width: int, file: File) -> list[tuple[str, ...]]:
-    for line, row in zip(sentence.lines, sentence.rows, strict=True):
-        if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
-            raise Place(file.name, line).error(
-                f"The first line has {width} columns, but this one has {len(row)}",
-                "Give each token one tag per annotator, and ? for no vote",
-            )
-    return list(zip(*sentence.rows, strict=False))
-
-
 def _blocks(parts: Iterator[Sentence]) -> Iterator[Sentence]:
-    for block, group in groupby(parts, lambda sentence: sentence.block):
-        whole = Sentence(block)
+    for (block, annotator), group in groupby(parts, lambda part: (part.block, part.annotator)):
+        whole = Sentence(block, annotator=annotator)
         for sentence in group:
             whole.lines += sentence.lines
             whole.rows += sentence.rows
         yield whole
+
+
+def _shared_columns(files: Sequence[File]) -> dict[File, set[int]]:
+    """Find columns of tags that are alike in all files with the same tokens, as gold would be.
+
+    A column that bears a person's name is that person's vote, however often it is repeated.
+    """
+    alike: dict[tuple[bytes, int], dict[File, list[bytes]]] = defaultdict(dict)
+    for file in files:
+        layout, parts = laid_out(file)
+        if layout is not None and len(layout.tags) > 1:
+            tokens, *tags = _digests(parts, [layout.token, *layout.tags])
+            for i, name in enumerate(layout.names[: len(tags)]):
+                if not is_generic(name):
+                    tags[i] = file.name.encode()
+            alike[tokens, len(tags)][file] = tags
+    groups = [group for group in alike.values() if len(group) > 1]
+    if not groups:
+        return {}
+    # On a short or easy part of the corpus, the other columns may agree as well.
+    same = set.intersection(*(_same_positions(list(group.values())) for group in groups))
+    return {
+        file: same for group in groups for file, tags in group.items() if 0 < len(same) < len(tags)
+    }
+
+
+def _same_positions(rows: list[list[bytes]]) -> set[int]:
+    return {i for i, column in enumerate(zip(*rows, strict=True)) if len(set(column)) == 1}
+
+
+def _digests(parts: Iterator[Sentence], columns: Sequence[int]) -> list[bytes]:
+    hashes = [blake2b() for _ in columns]
+    for sentence in parts:
+        for column, hashed in zip(columns, hashes, strict=True):
+            hashed.update("".join(f"{row[column]}\n" for row in sentence.rows).encode())
+    return [hashed.digest() for hashed in hashes]
+
+
+def _without(positions: set[int], layout: Layout, file: File, context: Context) -> Layout:
+    """Return the layout without some of its columns of tags, and say so."""
+    for i in sorted(positions):
+        name = repr(layout.names[i]) if i < len(layout.names) else f"number {layout.tags[i] + 1}"
+        outcome = (
+            f"({name}) left out as no vote, being the same in every file; "
+            f"to count it, name all columns of tags with {option('columns')}"
+        )
+        context.summary.add(Note(Weight.WARNING, "column", outcome), file.place)
+    tags = [column for i, column in enumerate(layout.tags) if i not in positions]
+    names = [name for i, name in enumerate(layout.names) if i not in positions]
+    return replace(layout, tags=tags, names=names)
+
+
+def _refuse_anonymous_copies(file: File) -> None:
+    """Refuse Label Studio's CoNLL export if it repeats its tasks, once for each annotation."""
+    texts = [hash(tuple(row[0] for row in sentence.rows)) for sentence in laid_out(file)[1]]
+    if (copies := len(texts) - len(set(texts))) > _MOST_COPIES * len(texts):
+        raise file.place.error(
+            f"This is Label Studio's CoNLL export, which does not say who annotated what: "
+            f"{copies:,} of its {len(texts):,} sentences are anonymous copies of others",
+            "Export the project as JSON",
+        )

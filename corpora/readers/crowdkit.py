@@ -7,12 +7,15 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Answer, Place, Record
-from seqcrowd.corpora.importing.rows import parsed, rows_of, typed
+from seqcrowd.corpora.importing.rows import parsed, typed
+from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.corpora.readers.columns import checked_tag
 from seqcrowd.corpora.readers.fields import name
-from seqcrowd.corpora.readers.token_table import Tokens, lowered, read_tokens, tokens_of
+from seqcrowd.corpora.readers.token_table import Tokens, read_tokens, task_rows, tokens_of
+from seqcrowd.errors import option
 
 
 class _Label(Struct):
@@ -22,15 +25,30 @@ class _Label(Struct):
     performer: str | int | None = None  # In older releases.
 
 
+def recognise(sample: Sample) -> Match:
+    """Recognise crowd-kit's table by its columns."""
+    found = sample.any_row(
+        lambda row: {"task", "label"} <= set(map(str.lower, row)) and "text" not in row
+    )
+    return Match.LIKELY if found else Match.NONE
+
+
+def companions(files: Sequence[File]) -> list[File]:
+    """Return the tables of tokens."""
+    return [file for file in files if file.path.name == "tokens.csv"]
+
+
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per document. A worker's missing rows are gaps in their vote."""
     for file in files:
         documents = _documents(file, context)
         seats = {task: (i, j) for i, d in enumerate(documents) for j, task in enumerate(d.tasks)}
         votes: dict[int, dict[str | None, tuple[Place, list[str | None]]]] = defaultdict(dict)
-        for place, row in parsed(lowered(rows_of(file)), lambda r, at: (at, typed(r, _Label))):
+        for place, row in parsed(task_rows(file), lambda r, at: (at, typed(r, _Label))):
             if (seat := seats.get(str(row.task).strip())) is None:
-                raise place.error(f"The task {row.task!r} is not among the tokens", "See --texts")
+                raise place.error(
+                    f"The task {row.task!r} is not among the tokens", f"See {option('texts')}"
+                )
             document, position = seat
             worker = name(row.performer if row.worker is None else row.worker)
             if worker not in votes[document]:
@@ -45,12 +63,12 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
 
 
 def _documents(file: File, context: Context) -> list[Tokens]:
-    if "token" in next(iter(lowered(rows_of(file))), (None, {}))[1]:
-        return tokens_of(lowered(rows_of(file)))
+    if "token" in next(iter(task_rows(file)), (None, {}))[1]:
+        return tokens_of(task_rows(file))
     if table := context.texts() or context.near(file, "tokens.csv"):
         return read_tokens(table)
     raise file.place.error(
         "This table of task, worker and label holds no tokens",
-        "For spans, name a table of task,doc,position,token with --texts. "
+        f"For spans, name a table of task,doc,position,token with {option('texts')}. "
         "For one label per item, use seqcrowd items aggregate",
     )

@@ -5,22 +5,39 @@ from itertools import groupby
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Record
+from seqcrowd.corpora.importing.sample import Sample
+from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.columns import column_answers, column_names
 from seqcrowd.corpora.readers.token_table import read_tokens
-from seqcrowd.corpora.tables.delimited import all_lines
+from seqcrowd.corpora.tables.delimited import all_lines, first_rows
 from seqcrowd.errors import option
+
+
+def recognise(sample: Sample) -> Match:
+    """Recognise a table whose cells are all tags, below a header or not."""
+    if not sample.lines:
+        return Match.NONE
+    rows = first_rows(sample.file)
+    cells = {cell for row in rows[_is_header(rows[0] if rows else []) :] for cell in row} - {""}
+    found = cells - {"?", "O"} and all(is_tag(cell) and " " not in cell for cell in cells)
+    return Match.LIKELY if found else Match.NONE
+
+
+def _is_header(cells: list[str]) -> bool:
+    return all(cell.strip() and not is_tag(cell.strip()) for cell in cells)
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per sentence. The format has no tokens, so only their order can supply any."""
     for file in files:
-        groups = groupby(
-            all_lines(file), lambda row: len(row[1]) > 1 or any(map(str.strip, row[1]))
-        )
+        table = list(all_lines(file))
+        header = table.pop(0)[1] if table[0][1] and _is_header(table[0][1]) else []
+        groups = groupby(table, lambda row: len(row[1]) > 1 or any(map(str.strip, row[1])))
         sentences = [list(rows) for filled, rows in groups if filled]
         width = max((len(cells) for rows in sentences for _, cells in rows), default=0)
-        names = column_names(width, (), file.place, context)
+        names = column_names(width, [name.strip() for name in header], file.place, context)
         for rows, record in zip(
             sentences, _documents(file, list(map(len, sentences)), context), strict=True
         ):

@@ -57,7 +57,7 @@ def by_document(lines: Sequence[Line], context: Context) -> dict[Document, list[
     for (name, text), (place, row) in zip(given, lines, strict=True):
         if text.strip() and not name and len(ids[text]) == 1:
             (name,) = ids[text]
-        if name in texts and text.strip() not in ("", texts[name].strip()):
+        if name in texts and text.rstrip() not in ("", texts[name].rstrip()):
             raise place.error(
                 f"The id {name!r} has another text here than on an earlier row",
                 "Give each text an id of its own, or remove the column of ids",

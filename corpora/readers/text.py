@@ -4,7 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Place, Record
+from seqcrowd.corpora.importing.sample import Sample
+
+
+def recognise(sample: Sample) -> Match:
+    """Take any lines of text for a pool."""
+    is_text = sample.lines and not sample.file.is_sheet
+    return Match.WEAK if is_text and sample.context.purpose == "pool" else Match.NONE
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:

@@ -8,10 +8,13 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Place, Record
-from seqcrowd.corpora.importing.rows import Row, Rows, parsed, rows_of, typed
+from seqcrowd.corpora.importing.rows import Row, Rows, is_arrow, is_json, parsed, rows_of, typed
 from seqcrowd.corpora.importing.tokenising import spaced
-from seqcrowd.corpora.readers.conll import sentences
+from seqcrowd.corpora.readers.conll_lines import sentences
+from seqcrowd.corpora.tables.delimited import first_rows, name_key
 from seqcrowd.errors import InputError
+
+_COLUMNS = ("task", "token", "doc", "position", "start", "worker", "performer", "label")
 
 
 class _Token(Struct):
@@ -29,15 +32,17 @@ class Tokens(NamedTuple):
     tasks: list[str]
 
 
-def lowered(rows: Rows) -> Rows:
-    """Return rows with their columns' names in lower case."""
+def task_rows(file: File) -> Rows:
+    """Return the rows of a table of tokens or of their labels, with names in lower case."""
+    rows = rows_of(file, _COLUMNS)
     return ((place, {key.lower(): value for key, value in row.items()}) for place, row in rows)
 
 
 def read_tokens(file: File) -> list[Tokens]:
     """Read a table with the columns ``task`` and ``token``, or else a token a line."""
-    if {"task", "token"} <= set(re.findall(r"\w+", file.opening.lower().partition("\n")[0])):
-        return tokens_of(lowered(rows_of(file)))
+    is_table = is_arrow(file) or is_json(file)
+    if is_table or any({"task", "token"} <= set(map(name_key, row)) for row in first_rows(file)):
+        return tokens_of(task_rows(file))
     return [
         Tokens(
             Record(file.place, [], None, [row[0] for row in s.rows], id=i, id_kind="position"), []

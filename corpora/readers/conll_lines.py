@@ -1,0 +1,110 @@
+"""Split a file with a token a line into sentences and cells, be it plain CoNLL or a spreadsheet."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.tagging import is_tag
+from seqcrowd.corpora.tables.delimited import DELIMITERS, Dialect, all_lines, is_filled, sample_rows
+
+_COMMENT = re.compile(r"#\s+([\w ]+?) = (.*)")
+# Between tabs, a spreadsheet quotes only these: tokens with a quotation mark, commas and numbers.
+_QUOTED_BY_SPREADSHEET = re.compile(r'"((?:[^"]*"")+[^"]*|[\d.]*[,;][\d,.]*)"')
+
+
+@dataclass
+class Sentence:
+    """The rows between two blank lines, with the comments before them.
+
+    `block` counts the ``-DOCSTART-`` lines before it. `name` and `annotator` come from columns.
+    """
+
+    block: int = 0
+    lines: list[int] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    comments: dict[str, str] = field(default_factory=dict)
+    name: str | None = None
+    annotator: str | None = None
+
+
+def sentences(file: File) -> Iterator[Sentence]:
+    """Yield a file's sentences."""
+    dialect = table_dialect(file)
+    rows = _plain_rows(file) if dialect is None else _table_rows(file, dialect)
+    current = Sentence()
+    for number, line, cells in chain(rows, [(0, "", [])]):
+        opens_block = line.startswith("-DOCSTART-")
+        if opens_block or not line.strip(" \t"):
+            if current.rows:
+                yield current
+                current = Sentence(current.block)
+            current.block += opens_block
+        elif line[0] == "#" and not current.rows and (comment := _COMMENT.match(line)):
+            current.comments[comment[1]] = comment[2].strip()
+        elif not (line[:2] == "# " and not current.rows and not is_tag(line.split()[-1])):
+            current.lines.append(number)
+            current.rows.append(cells)
+
+
+def table_dialect(file: File) -> Dialect | None:
+    """Return the dialect of CSV that shows the most tags, or None for plain CoNLL.
+
+    Plain CoNLL has no quoting, since a quotation mark is a token like any other.
+    """
+    if file.is_sheet:
+        return Dialect(",")
+    lines = [line for line in file.opening.splitlines()[:50] if line.strip()]
+    is_quoted = sum(line.startswith('"') for line in lines) > max(0.8 * len(lines), 2)
+    plain = 0.0 if is_quoted else tagged_share([line.split() for line in lines])
+    dialects = [Dialect(delimiter, True) for delimiter in DELIMITERS + " "]
+    shares = {dialect: tagged_share(sample_rows(file, dialect)) for dialect in dialects}
+    best = max(shares, key=shares.__getitem__)
+    if best.delimiter.isspace():
+        return best if shares[best] > 0 and plain < 0.5 * shares[best] else None
+    return best if shares[best] > 0 and shares[best] >= plain else None
+
+
+def tagged_share(rows: list[list[str]]) -> float:
+    """Return the share of rows that have a tag after some other filled cell."""
+    filled = ([cell.strip() for cell in cells if cell.strip()] for cells in rows)
+    return sum(any(map(is_tag, cells[1:])) for cells in filled) / max(len(rows), 1)
+
+
+def _table_rows(file: File, dialect: Dialect) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield each row's number, its cells as a line between tabs, and its cells."""
+    width = max(map(len, sample_rows(file, dialect)), default=0)
+    for place, cells in all_lines(file, dialect):
+        if not file.is_sheet and any("\n" in cell and dialect.delimiter in cell for cell in cells):
+            raise place.error(
+                "A quotation mark on this line opens a cell that runs over the next lines",
+                'Write the token " as """"',
+            )
+        cells = [cell.strip(" \t\r\n") for cell in cells] + [""] * (width - len(cells))
+        yield place.line or 0, "\t".join(cells) if is_filled(cells) else "", cells
+
+
+def _plain_rows(file: File) -> Iterator[tuple[int, str, list[str]]]:
+    for number, line in enumerate(file.lines(), 1):
+        line = line.rstrip("\r\n")
+        cells = _cells(line)
+        if '"' in line and "\t" in line:
+            cells = list(map(_unquoted, cells))
+        yield number, line, cells
+
+
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED_BY_SPREADSHEET.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def _cells(line: str) -> list[str]:
+    """Split at tabs or, without any, at spaces; never at a no-break space."""
+    if "\t" not in line:
+        return list(filter(None, line.split(" ")))
+    if " " not in line:
+        return line.split("\t")
+    token, *cells = (cell.strip(" ") or cell for cell in line.split("\t"))
+    tags = " ".join(cells).split()
+    return [token, *(tags if len(tags) > len(cells) and all(map(is_tag, tags)) else cells)]
