@@ -158,7 +158,7 @@ def _find_layout(head: list[Sentence], header: list[str], file: File) -> Layout:
     others = [(i, key) for i, key in enumerate(keys[:width]) if i != token and i not in tags]
     groups = [i for i, key in others if _GROUP_NAME.fullmatch(key) or _is_run(key, table[i])]
     annotator = next((i for i, key in others if _ANNOTATOR_NAME.fullmatch(key)), None)
-    names = [header[i] for i in tags if i < len(header)]
+    names = [header[i] for i in tags if i < len(header) and header[i].strip()]
     return Layout(header, width, token, tags, names, groups, annotator)
 
 

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.records import Place
+from seqcrowd.corpora.importing.summary import Note, Weight
 from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.tables.delimited import DELIMITERS, Dialect, all_lines, is_filled, sample_rows
 
 _COMMENT = re.compile(r"#\s+([\w ]+?) = (.*)")
 # Between tabs, a spreadsheet quotes only these: tokens with a quotation mark, commas and numbers.
 _QUOTED_BY_SPREADSHEET = re.compile(r'"((?:[^"]*"")+[^"]*|[\d.]*[,;][\d,.]*)"')
+_SWALLOWED = Note(Weight.REPAIR, "cell", "split into the rows between two quotation marks")
 
 
 @dataclass
@@ -74,15 +77,29 @@ def tagged_share(rows: list[list[str]]) -> float:
 
 def _table_rows(file: File, dialect: Dialect) -> Iterator[tuple[int, str, list[str]]]:
     """Yield each row's number, its cells as a line between tabs, and its cells."""
-    width = max(map(len, sample_rows(file, dialect)), default=0)
-    for place, cells in all_lines(file, dialect):
-        if not file.is_sheet and any("\n" in cell and dialect.delimiter in cell for cell in cells):
-            raise place.error(
-                "A quotation mark on this line opens a cell that runs over the next lines",
-                'Write the token " as """"',
-            )
-        cells = [cell.strip(" \t\r\n") for cell in cells] + [""] * (width - len(cells))
-        yield place.line or 0, "\t".join(cells) if is_filled(cells) else "", cells
+    # A sheet does not store the empty cells at the end of a row.
+    width = max(map(len, sample_rows(file, dialect)), default=0) if file.is_sheet else 0
+    for place, given in all_lines(file, dialect):
+        for row in _unswallowed(given, place, file):
+            cells = [cell.strip(" \t\r\n") for cell in row] + [""] * (width - len(row))
+            yield place.line or 0, "\t".join(cells) if is_filled(cells) else "", cells
+
+
+def _unswallowed(cells: list[str], place: Place, file: File) -> list[list[str]]:
+    """Restore the rows between two tokens ``"``, which a parser of CSV takes for one cell."""
+    if not cells or "\n" not in cells[0].strip():
+        return [cells]
+    delimiter = cells[0][0]
+    if delimiter not in DELIMITERS or not cells[0].endswith("\n"):
+        if not any(map(is_tag, re.split(r"[\s,;|]", cells[0]))):
+            return [cells]
+        raise place.error(
+            "A quotation mark on this line opens a cell that runs over the next lines",
+            'Write the token " as """"',
+        )
+    file.note(_SWALLOWED, place)
+    rows = [line.split(delimiter) for line in f'"{cells[0]}"'.splitlines()]
+    return [*rows[:-1], rows[-1] + cells[1:]]
 
 
 def _plain_rows(file: File) -> Iterator[tuple[int, str, list[str]]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from seqcrowd.corpora.importing.tagging import NO_VOTE
 from seqcrowd.corpora.writers.files import open_output, to_json
 from seqcrowd.corpora.writers.folders import Votes, write_file_per_annotator
-from seqcrowd.corpora.writers.losses import warn_of_later_layers, without_overlaps
+from seqcrowd.corpora.writers.losses import warn_of_inner_spans, without_overlaps
 from seqcrowd.corpora.writers.options import WriteOptions
 from seqcrowd.corpora.writers.records import VotedDocument, voted_documents
 from seqcrowd.data.consensus import Consensus, ConsensusDocument
@@ -28,7 +28,7 @@ def write_consensus(shards: Iterable[Consensus], path: PathLike, options: WriteO
     """Write one column of tags."""
 
     def sentences() -> Iterator[_Sentence]:
-        for shard in warn_of_later_layers(shards, "CoNLL", "JSONL, DocBin and brat keep them."):
+        for shard in warn_of_inner_spans(shards, "CoNLL", "JSONL, DocBin and brat keep them."):
             for document in shard:
                 spans, _ = tags_to_spans(document.tags)
                 tags = spans_to_tags(spans, len(document.tags), options.scheme)

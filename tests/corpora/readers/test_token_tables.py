@@ -99,7 +99,7 @@ def test_as_spreadsheets_are_laid_out(layout, name, tmp_path):
     [
         ("Mira PER\nOlsen B-PER\nleft O\n", "line 1: Unknown tag 'PER'"),
         ("The 0\nVelt B-ORG\nleft O\n", "line 1: Unknown tag '0'"),
-        ('token,a\n",O\nMira,B-PER\n",O\nx,O\n', "line 2: A quotation mark"),
+        ('token,a\n"Hi,O\nMira,B-PER\nbye",O\nx,O\n', "line 2: A quotation mark"),
         ("token,a\nMira,B-PER\n,,O\nleft,O\n", "line 3: The first line has 2 columns"),
     ],
 )
@@ -114,6 +114,7 @@ def test_conll_quoted(delimiter, tmp_path):
     corpus, _ = read(save(tmp_path / "in.tsv", content))
     assert (corpus.n_votes, corpus.annotators) == (10, ("anna", "bram", "chen"))
     assert votes(corpus)[1, "anna"] == ["PER Zoë Brandt", "ORG Quillon"]
+    assert corpus.documents.tokens(3)[2:7] == ["wrote", '"', "fine", '"', "."]
 
 
 def test_conll_header_other_name():
@@ -140,7 +141,7 @@ def test_a_person_in_several_files_still_votes(tmp_path):
 
 def test_label_studios_conll_is_refused_only_if_it_repeats_its_tasks(tmp_path):
     export = CASES / "real/ls-invented.conll"
-    with pytest.raises(InputError, match="anonymous copies.*as JSON"):
+    with pytest.raises(InputError, match=r"anonymous copies.*as JSON"):
         seqcrowd.read(export)
     one = save(tmp_path / "anna.conll", export.read_text().partition("\n\n")[0] + "\n")
     assert read(one)[0].n_votes == 1
