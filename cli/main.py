@@ -9,7 +9,17 @@ import typer
 from seqcrowd.cli.terminal import guarded
 
 # A module of this package for each command. It defines `command`, a function, or `app`, a group.
-_COMMANDS = ("demo", "aggregate", "evaluate", "convert", "report", "review", "next", "simulate")
+_COMMANDS = (
+    "demo",
+    "aggregate",
+    "evaluate",
+    "convert",
+    "report",
+    "review",
+    "adjudicate",
+    "next",
+    "simulate",
+)
 _GROUPS = ("items",)
 
 

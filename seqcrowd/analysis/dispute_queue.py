@@ -10,7 +10,7 @@ from seqcrowd.analysis.span_disputes import SpanDisputes, find_span_disputes
 from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.dispute import Dispute, DisputeSequence
+from seqcrowd.data.dispute import Dispute, DisputeSequence, Subject
 
 # The share of a dispute's errors that go when the same phrase is settled elsewhere.
 PHRASE_TRANSFER = 0.25
@@ -67,6 +67,34 @@ class Disputes(DisputeSequence):
         source, n = int(self.sources[position]), len(self.spans)
         dispute = self.spans[source] if source < n else self.details[source - n]
         return replace(dispute, score=float(self.scores[position]))
+
+    def subject(self, position: int) -> Subject:
+        """Return what a dispute is about, without the work of unpacking its readings."""
+        source = int(self.sources[position])
+        if source >= len(self.spans):
+            return self.details[source - len(self.spans)].subject
+        documents = self.spans.votes.documents
+        stretch = documents.characters(self.documents[[position]], self.spans.bounds[[source]])
+        return Subject("spans", None, (tuple(stretch[0].tolist()),))
+
+    def inside(self, position: int) -> Ints:
+        """Return the disputes about spans that an answer to this one would settle too.
+
+        They have a candidate within what it covers. The shortest comes first.
+        """
+        subject, row = self.subject(position), self.documents[position]
+        is_near = (self.documents == row) & (self.sources < len(self.spans))
+        if subject.kind == "spans":
+            is_near &= self.lengths < self.lengths[position]
+        near = np.flatnonzero(is_near)
+        members = self.spans.members.take(self.sources[near])
+        spans = self.spans.candidates.spans.values[members.values]
+        starts, ends = self.spans.votes.documents.characters(np.full(len(spans), row), spans).T
+        is_within = np.zeros(len(spans), bool)
+        for start, end, *_ in subject.places:
+            is_within |= (start <= starts) & (ends <= end)
+        found = near[np.unique(members.owners[is_within])]
+        return found[np.argsort(self.lengths[found], kind="stable")]
 
     def take(self, positions: Ints) -> Self:
         """Return the given disputes, in the given order."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from seqcrowd.data.details import Attribute, Relation, Value
 from seqcrowd.data.documents import DocumentId
@@ -12,6 +12,17 @@ Kind = Literal["spans", "relation", "attribute", "class"]
 
 # How a known answer states that two spans have no relation.
 NO_RELATION = ""
+
+
+class Subject(NamedTuple):
+    """What tells a dispute from the others in its document.
+
+    `places` holds the stretch of a dispute about spans, or the spans of a relation or attribute.
+    """
+
+    kind: Kind
+    name: str | None
+    places: tuple[tuple[Any, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,12 @@ class Dispute:
     def end(self) -> int:
         """Where the disputed stretch ends."""
         return max((end for _, end in self.covers), default=len(self.text))
+
+    @property
+    def subject(self) -> Subject:
+        """What it is about."""
+        places = self.covers if self.kind == "spans" else self.readings[0].spans
+        return Subject(self.kind, self.name, tuple(places))
 
     @property
     def consensus(self) -> Reading:

@@ -1,0 +1,244 @@
+"""One sitting of an expert: questions asked, decisions stored, and refits begun."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import count, islice
+
+import numpy as np
+from msgspec import Struct
+
+from seqcrowd.adjudication import answering
+from seqcrowd.adjudication.agenda import Agenda, Status
+from seqcrowd.adjudication.exporting import Download, export
+from seqcrowd.adjudication.ledger import Ledger
+from seqcrowd.adjudication.refitting import Fit, Problem, Worker
+from seqcrowd.data.dispute import Dispute, Reading
+from seqcrowd.data.spans import Span
+from seqcrowd.errors import InputError, SeqcrowdError
+from seqcrowd.storage.decisions import Decision, StaleError
+
+_MOST_PLACES = 8
+
+
+@dataclass(frozen=True)
+class Question:
+    """A dispute as the page shows it.
+
+    Attributes
+    ----------
+    key : int
+        By which the page answers it, whatever a refit has done to the queue meanwhile.
+    row : int
+        Its document.
+    places : list of (row, Dispute)
+        Other places at which the same phrase is in doubt; `n_places` counts the unlisted too.
+    earlier : Decision or None
+        What was said on it before, if it is being revisited or was undone.
+    replaces : int or None
+        The number of the decision that an answer would replace.
+    """
+
+    key: int
+    row: int
+    dispute: Dispute
+    places: list[tuple[int, Dispute]] = field(default_factory=list)
+    n_places: int = 0
+    earlier: Decision | None = None
+    replaces: int | None = None
+
+
+class Reply(Struct, forbid_unknown_fields=True):
+    """What the page sends on a question: a `reading` by index, own `spans` or `values`, or a skip.
+
+    `reverse` turns an own relation round, and `places` indexes the ticked places.
+    """
+
+    key: int
+    revision: int
+    reading: int | None = None
+    spans: list[Span] | None = None
+    values: list[str] | None = None
+    reverse: bool = False
+    places: list[int] = []
+    note: str = ""
+
+
+class Session:
+    """Asks, stores and refits. Callers in several threads must each work within `locked`.
+
+    Attributes
+    ----------
+    failure : str or None
+        Why the latest refit failed, if it did.
+    """
+
+    def __init__(self, problem: Problem, ledger: Ledger, expert: str) -> None:
+        self.problem, self.ledger, self.expert = problem, ledger, expert
+        self.choices = answering.collect_choices(problem.corpus)
+        self.agenda = Agenda(problem.solve(ledger.answers, refit=False), ledger)
+        self.failure: str | None = None
+        self._keys, self._asked = count(), dict[int, Question]()
+        self._worker, self._changed = Worker(), threading.Condition()
+        self._is_closed = False
+        # The answers that the agenda's fit has learnt from.
+        self._learnt = {} if problem.settings is not None else dict(ledger.answers)
+        self._refitter = threading.Thread(target=self._keep_refitting, daemon=True)
+        self._refitter.start()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other threads out, and first take in what another program wrote to the file."""
+        with self._changed:
+            if self.ledger.file.revision != self.ledger.revision:
+                self.ledger.reload()
+                self.agenda = Agenda(Fit(self.agenda.consensus, self.agenda.queue), self.ledger)
+                self._asked.clear()
+                self._changed.notify_all()
+            yield
+
+    @property
+    def is_refitting(self) -> bool:
+        """Whether there are answers that the fit has yet to learn from."""
+        return self._learnt != self.ledger.answers and not self._is_closed
+
+    def next_question(self) -> Question | None:
+        """Return the open dispute that is most worth an answer, if there is one."""
+        if (position := self.agenda.next()) is None:
+            return None
+        others = self.agenda.same_phrase(position)
+        places = [self._unpack(other) for other in islice(others, _MOST_PLACES)]
+        phrases = self.agenda.queue.phrases
+        n_places = np.sum((phrases == phrases[position]) & (self.agenda.status == Status.OPEN)) - 1
+        return self._ask(Question(0, *self._unpack(position), places, int(n_places)))
+
+    def revisit(self, number: int) -> Question:
+        """Return the question of an earlier decision, for an answer that replaces it."""
+        for row, decisions in self.ledger.by_document.items():
+            for decision in decisions:
+                if decision.number == number:
+                    return self._ask_again(row, decision, replaces=number)
+        raise StaleError
+
+    def answer(self, reply: Reply) -> list[Decision]:
+        """Store the decision on a question, and on the ticked places."""
+        question = self._asked.get(reply.key)
+        if question is None or reply.revision != self.ledger.revision:
+            raise StaleError
+        if not set(reply.places) <= set(range(len(question.places))):
+            raise InputError("A ticked place was never shown", "Reload the page")
+        reading = self._reading(question.dispute, reply)
+        first = self._decision(question.row, question.dispute, reading, question.replaces)
+        decisions = [replace(first, note=reply.note.strip())]
+        if reading is not None:
+            for row, dispute in (question.places[i] for i in sorted(set(reply.places))):
+                moved = answering.moved_reading(reading, question.dispute, dispute)
+                decisions.append(self._decision(row, dispute, moved, None))
+        self._took_change(self.ledger.add(decisions, reply.revision))
+        return decisions
+
+    def undo(self, revision: int) -> Question:
+        """Undo the latest step, and return its question."""
+        if revision != self.ledger.revision:
+            raise StaleError
+        if not self.ledger.can_undo:
+            raise InputError("There is nothing to undo")
+        undone = self.ledger.undo(revision)
+        self._took_change({row for row, _ in undone})
+        (row, decision), *others = undone
+        places = [(row, x.dispute) for row, x in others]
+        return self._ask_again(row, decision, decision.replaces, places)
+
+    def export(self, format: str) -> Download:
+        """Return the consensus, once the fit has learnt from every answer. Call it unlocked."""
+        with self.locked():
+            self._changed.wait_for(lambda: not self.is_refitting)
+            consensus, answers = self.agenda.consensus, dict(self.ledger.answers)
+            is_current = self.failure is None
+        if not is_current:
+            consensus = self._worker.run(self.problem.solve, answers).consensus
+        return self._worker.run(export, consensus, format)
+
+    def close(self) -> None:
+        """Stop refitting."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+        self._worker.close()
+
+    def _unpack(self, position: int) -> tuple[int, Dispute]:
+        row = int(self.agenda.queue.documents[position])
+        return row, self.agenda.with_current_nested(row, self.agenda.queue[position])
+
+    def _ask(self, question: Question) -> Question:
+        question = replace(question, key=next(self._keys))
+        self._asked[question.key] = question
+        return question
+
+    def _ask_again(
+        self,
+        row: int,
+        decision: Decision,
+        replaces: int | None,
+        places: list[tuple[int, Dispute]] | None = None,
+    ) -> Question:
+        # The spans that the expert drew on this dispute are in question, and not nested in it.
+        drawn = [
+            span
+            for earlier in [decision, *self.ledger.by_document[row]]
+            if earlier.answer is not None and earlier.number in (decision.number, replaces)
+            for span in earlier.answer.spans
+        ]
+        dispute = self.agenda.with_current_nested(row, decision.dispute, drawn)
+        places = places or []
+        return self._ask(Question(0, row, dispute, places, len(places), decision, replaces))
+
+    def _reading(self, dispute: Dispute, reply: Reply) -> Reading | None:
+        """Return the answer that a reply gives, or None for a skip."""
+        consensus = self.agenda.consensus
+        if reply.reading is not None and 0 <= reply.reading < len(dispute.readings):
+            return dispute.readings[reply.reading]
+        if reply.spans is not None and dispute.kind == "spans":
+            return answering.drawn_reading(dispute, reply.spans, consensus.labels)
+        if reply.values is not None and dispute.kind != "spans":
+            kind = consensus.schema.kinds.get(dispute.name or "", "single")
+            return answering.typed_reading(
+                dispute, reply.values, kind, self.choices, reverse=reply.reverse
+            )
+        if (reply.reading, reply.spans, reply.values) != (None, None, None):
+            raise InputError("This answer does not fit the dispute", "Reload the page")
+        return None
+
+    def _decision(
+        self, row: int, dispute: Dispute, reading: Reading | None, replaces: int | None
+    ) -> Decision:
+        if reading is not None and dispute.kind == "spans":
+            others = [x for x in self.ledger.by_document.get(row, []) if x.number != replaces]
+            decided = [span for x in others if x.answer is not None for span in x.answer.spans]
+            dispute = answering.widened(dispute, reading, row, self.agenda, decided)
+        return Decision(dispute, reading, self.expert, replaces=replaces)
+
+    def _took_change(self, rows: set[int]) -> None:
+        self.agenda.update(rows)
+        self._asked.clear()
+        self._changed.notify_all()
+
+    def _keep_refitting(self) -> None:
+        """Fit whenever there are new answers. Those that come during a fit go into the next."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self.is_refitting or self._is_closed)
+                if self._is_closed:
+                    return
+                answers = dict(self.ledger.answers)
+            fit, failure = None, None
+            try:
+                fit = self._worker.run(self.problem.solve, answers)
+            except Exception as error:  # The expert can go on with the queue of the last fit.
+                failure = str(error) if isinstance(error, SeqcrowdError) else repr(error)
+            with self._changed:
+                if fit is not None:
+                    self.agenda = Agenda(fit, self.ledger)
+                self._learnt, self.failure = answers, failure
+                self._changed.notify_all()

@@ -1,0 +1,1 @@
+"""The page's markup, style and scripts."""

@@ -1,0 +1,122 @@
+"""What the page is told, as plain data. Offsets are code points."""
+
+from typing import Any
+
+from seqcrowd.adjudication.agenda import Status
+from seqcrowd.adjudication.exporting import export_formats
+from seqcrowd.adjudication.session import Question, Session
+from seqcrowd.data.dispute import Dispute, Reading
+from seqcrowd.report.drawing import label_colours
+from seqcrowd.storage.decisions import Decision, in_force
+
+View = dict[str, Any]
+
+_CONTEXT = 60  # characters on either side of a phrase in a list
+_MOST_LISTED = 200
+
+
+def project_view(session: Session, hide_names: bool) -> View:
+    """Return what stays the same throughout a sitting."""
+    return {
+        "labels": list(label_colours(session.agenda.consensus.labels).items()),
+        "formats": export_formats(),
+        "file": str(session.ledger.file.name),
+        "expert": session.expert,
+        "namesHidden": hide_names,
+    }
+
+
+def progress_view(session: Session) -> View:
+    """Return what is done, what is left, and how many errors are expected to remain."""
+    status, decisions = session.agenda.status, session.ledger.decisions
+    return {
+        "revision": session.ledger.revision,
+        "settled": sum(decision.answer is not None for decision in decisions),
+        "left": int((status != Status.SETTLED).sum()),
+        "skipped": int((status == Status.SKIPPED).sum()),
+        "errors": float(session.agenda.queue.errors[status != Status.SETTLED].sum()),
+        "outdated": len(in_force(session.ledger.outdated)),
+        "canUndo": session.ledger.can_undo,
+        "refitting": session.is_refitting,
+        "failure": session.failure,
+    }
+
+
+def question_view(session: Session, question: Question, hide_names: bool) -> View:
+    """Return a question with its document, its readings and the same phrase's other places."""
+    dispute, earlier = question.dispute, question.earlier
+    in_question = {span for reading in dispute.readings for span in reading.spans}
+    around = [
+        span
+        for span in session.agenda.spans(question.row)
+        if span not in in_question
+        if not any(start <= span.start and span.end <= end for start, end in dispute.covers)
+    ]
+    kind = session.agenda.consensus.schema.kinds.get(dispute.name or "", "single")
+    return {
+        "key": question.key,
+        "id": None if dispute.id is None else str(dispute.id),
+        "text": dispute.text,
+        "offsets": dispute.offsets,
+        "kind": dispute.kind,
+        "name": dispute.name,
+        "covers": dispute.covers,
+        "readings": [_reading_view(reading, hide_names) for reading in dispute.readings],
+        "context": [span._asdict() for span in sorted([*dispute.nested, *around])],
+        "choices": sorted(session.choices.get((dispute.kind, dispute.name), {})),
+        "multiple": kind == "multiple",
+        "places": [_place_view(place) for _, place in question.places],
+        "placesInAll": question.n_places,
+        "earlier": None if earlier is None else _decision_view(earlier),
+        "revisiting": question.replaces is not None,
+    }
+
+
+def history_view(session: Session, search: str, only_skipped: bool) -> View:
+    """Return the latest decisions whose phrase, answer, note or id holds `search`."""
+
+    def matches(view: View) -> bool:
+        fields = (view[name] or "" for name in ("phrase", "answer", "note", "id"))
+        return any(search.casefold() in field.casefold() for field in fields)
+
+    ledger = session.ledger
+    views = [_decision_view(x) | {"outdated": True} for x in in_force(ledger.outdated)]
+    views = [*map(_decision_view, ledger.decisions), *views]
+    views = [x for x in views if matches(x) and not (only_skipped and x["answer"])]
+    return {"decisions": views[:_MOST_LISTED], "unlisted": len(views[_MOST_LISTED:])}
+
+
+def _reading_view(reading: Reading, hide_names: bool) -> View:
+    value = reading.value
+    values = value if isinstance(value, list) else [value]
+    return {
+        "spans": [span._asdict() for span in reading.spans],
+        "values": [str(x) for x in values if x not in (None, "")],
+        "reverse": bool(reading.relations) and reading.relations[0].head != reading.spans[0],
+        "votes": len(reading.annotators),
+        "annotators": [] if hide_names else reading.annotators,
+        "confidence": reading.confidence,
+    }
+
+
+def _place_view(dispute: Dispute) -> View:
+    text, start, end = dispute.text, dispute.start, dispute.end
+    first, last = max(start - _CONTEXT, 0), end + _CONTEXT
+    return {
+        "id": None if dispute.id is None else str(dispute.id),
+        "before": ("…" if first else "") + text[first:start],
+        "phrase": text[start:end],
+        "after": text[end:last] + ("…" if last < len(text) else ""),
+    }
+
+
+def _decision_view(decision: Decision) -> View:
+    dispute, answer = decision.dispute, decision.answer
+    return _place_view(dispute) | {
+        "number": decision.number,
+        "answer": None if answer is None else dispute.describe(answer),
+        "spans": None if answer is None else [span._asdict() for span in answer.spans],
+        "note": decision.note,
+        "expert": decision.expert,
+        "time": decision.time,
+    }

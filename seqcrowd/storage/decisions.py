@@ -1,0 +1,267 @@
+"""The decisions file: one SQLite database that holds what an expert said on each dispute.
+
+Nothing in it is ever overwritten or deleted. A revised decision is a new row that names the one it
+replaces, and an undone one gets the time of its undoing.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from seqcrowd.data.dispute import Dispute, Kind, Reading
+from seqcrowd.data.documents import DocumentId
+from seqcrowd.data.spans import Span
+from seqcrowd.errors import InputError, SeqcrowdError
+from seqcrowd.storage.atomic import PathLike
+
+VERSION = 1
+SQLITE_SIGNATURE = b"SQLite format 3\0"
+
+_APPLICATION_ID = int.from_bytes(b"sqcd")
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+CREATE TABLE documents (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,       -- JSON: a string, a number or null
+    text TEXT NOT NULL,
+    offsets TEXT NOT NULL,  -- JSON: the start and end of each token, in code points
+    UNIQUE (id, text)
+);
+CREATE TABLE decisions (
+    number INTEGER PRIMARY KEY,
+    step INTEGER NOT NULL,  -- Equal for an answer that was applied to several places at once
+    document INTEGER NOT NULL REFERENCES documents,
+    kind TEXT NOT NULL,     -- spans, relation, attribute or class
+    name TEXT,              -- Of the attribute or class
+    covers TEXT NOT NULL,   -- JSON: the stretches that it settles, in code points
+    answer TEXT NOT NULL,   -- JSON: spans, relations, attributes and classes; null for a skip
+    nested TEXT NOT NULL,   -- JSON: the other spans within covers, which it confirms
+    readings TEXT NOT NULL, -- JSON: the readings that were offered, with their annotators
+    note TEXT NOT NULL,
+    expert TEXT NOT NULL,
+    time TEXT NOT NULL,     -- ISO 8601, in UTC
+    replaces INTEGER REFERENCES decisions,
+    undone TEXT             -- When it was undone
+);
+COMMIT;
+"""
+
+
+class StaleError(SeqcrowdError):
+    """The decisions have changed since whoever wants to change them last looked."""
+
+    def __init__(self) -> None:
+        super().__init__("Another tab or program has changed the decisions, so this was not saved.")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What an expert said on one dispute.
+
+    Attributes
+    ----------
+    dispute : Dispute
+        As it was answered. Its `covers` include any other bounds that the expert chose.
+    answer : Reading or None
+        None for a skip.
+    replaces : int or None
+        The number of the decision that this one revises.
+    number, step : int
+        Given when it is stored. Decisions that were made together share a step.
+    """
+
+    dispute: Dispute
+    answer: Reading | None
+    expert: str
+    note: str = ""
+    replaces: int | None = None
+    time: str = field(default_factory=lambda: _now())
+    number: int = 0
+    step: int = 0
+
+
+def in_force(decisions: Sequence[Decision]) -> list[Decision]:
+    """Return the decisions that no other one replaces."""
+    replaced = {decision.replaces for decision in decisions}
+    return [decision for decision in decisions if decision.number not in replaced]
+
+
+class DecisionsFile:
+    """An open decisions file. A change is on disk when its method returns."""
+
+    def __init__(self, connection: sqlite3.Connection, name: PathLike) -> None:
+        self.name, self._connection = name, connection
+        with self._reporting():
+            owner, version = map(self._value, ("PRAGMA application_id", "PRAGMA user_version"))
+            if owner != _APPLICATION_ID:
+                raise InputError(
+                    "This database is not a seqcrowd decisions file", "Check the path", path=name
+                )
+            if version > VERSION:
+                raise InputError(
+                    f"This decisions file is in format {version}, from a later release",
+                    "Upgrade seqcrowd",
+                    path=name,
+                )
+            if (verdict := self._value("PRAGMA quick_check(1)")) != "ok":
+                raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+
+    @classmethod
+    def open(cls, path: PathLike, *, create: bool = False) -> Self:
+        """Open a file; with `create`, make it if it is missing or empty."""
+        file = Path(path)
+        is_new = create and (not file.exists() or not file.stat().st_size)
+        try:
+            if is_new:
+                file.parent.mkdir(parents=True, exist_ok=True)
+            address = f"{file.absolute().as_uri()}?mode={'rwc' if is_new else 'rw'}"
+            connection = sqlite3.connect(
+                address, uri=True, isolation_level=None, check_same_thread=False
+            )
+            connection.execute("PRAGMA synchronous = EXTRA")
+            if is_new:
+                connection.executescript(_SCHEMA)
+        except sqlite3.Error as error:
+            raise _explained(error, path) from error
+        return cls(connection, path)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> Self:
+        """Open a copy of a file's content, such as a member of an archive."""
+        connection = sqlite3.connect(":memory:", isolation_level=None)
+        connection.deserialize(data)
+        return cls(connection, name)
+
+    def close(self) -> None:
+        """Close the file."""
+        self._connection.close()
+
+    @property
+    def revision(self) -> int:
+        """A number that grows with every change."""
+        with self._reporting():
+            return int(self._value("SELECT count(*) + count(undone) FROM decisions"))
+
+    def read(self, after: int = 0) -> list[Decision]:
+        """Return, in order, the decisions beyond a number that have not been undone."""
+        query = """
+            SELECT decisions.*, id, text, offsets FROM decisions
+            JOIN documents ON documents.number = document
+            WHERE undone IS NULL AND decisions.number > ? ORDER BY decisions.number
+        """
+        with self._reporting():
+            cursor = self._connection.execute(query, [after])
+            cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+            offsets: dict[int, list[list[int]]] = {}
+            return [_decision(row, offsets) for row in cursor]
+
+    def add(self, decisions: Sequence[Decision], revision: int) -> list[Decision]:
+        """Store decisions as one step, if the file is still at `revision`; return them numbered."""
+        with self._changing(revision):
+            last = self._value("SELECT coalesce(max(number), 0) FROM decisions")
+            for decision in decisions:
+                self._insert(decision, step=last + 1)
+        return self.read(after=last)[: len(decisions)]
+
+    def undo(self, step: int, revision: int) -> None:
+        """Undo the decisions of a step, if the file is still at `revision`."""
+        with self._changing(revision):
+            self._connection.execute("UPDATE decisions SET undone=? WHERE step=?", [_now(), step])
+
+    def _insert(self, decision: Decision, step: int) -> None:
+        dispute, answer = decision.dispute, decision.answer
+        key = [_json(dispute.id), dispute.text]
+        self._connection.execute(
+            "INSERT OR IGNORE INTO documents VALUES (NULL, ?, ?, ?)",
+            [*key, _json(dispute.offsets)],
+        )
+        parts = ("spans", "relations", "attributes", "classes")
+        row = {
+            "step": step,
+            "document": self._value("SELECT number FROM documents WHERE id=? AND text=?", *key),
+            "kind": dispute.kind,
+            "name": dispute.name,
+            "covers": _json(dispute.covers),
+            "answer": _json(None if answer is None else {x: getattr(answer, x) for x in parts}),
+            "nested": _json(dispute.nested),
+            "readings": _json(dispute.readings),
+            "note": decision.note,
+            "expert": decision.expert,
+            "time": decision.time,
+            "replaces": decision.replaces,
+        }
+        self._connection.execute(
+            f"INSERT INTO decisions ({', '.join(row)}) VALUES (:{', :'.join(row)})", row
+        )
+
+    def _value(self, query: str, *parameters: object) -> Any:
+        return self._connection.execute(query, parameters).fetchone()[0]
+
+    @contextmanager
+    def _changing(self, revision: int) -> Iterator[None]:
+        with self._reporting(), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            if self.revision != revision:
+                raise StaleError
+            yield
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, msgspec.DecodeError, TypeError) as error:
+            raise _explained(error, self.name) from error
+
+
+def _decision(row: sqlite3.Row, offsets: dict[int, list[list[int]]]) -> Decision:
+    """Unpack a row. `offsets` keeps each document's tokens, so that its decisions share them."""
+    decode = msgspec.json.decode
+    if row["document"] not in offsets:
+        offsets[row["document"]] = decode(row["offsets"], type=list[list[int]])
+    dispute = Dispute(
+        id=decode(row["id"], type=DocumentId | None),
+        text=row["text"],
+        covers=decode(row["covers"], type=list[tuple[int, int]]),
+        readings=decode(row["readings"], type=list[Reading]),
+        kind=msgspec.convert(row["kind"], Kind),
+        name=row["name"],
+        nested=decode(row["nested"], type=list[Span]),
+        offsets=offsets[row["document"]],
+    )
+    others = ("expert", "note", "replaces", "time", "number", "step")
+    answer = decode(row["answer"], type=Reading | None)
+    return Decision(dispute, answer, **{name: row[name] for name in others})
+
+
+def _explained(error: Exception, path: PathLike) -> InputError:
+    """Say what a failure means for the user."""
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return InputError("Another program has locked this file", "Close that one", path=path)
+    if code.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_IOERR")):
+        return InputError(
+            f"The decisions file cannot be used ({error})",
+            "Check that it is still there, that you may write to it, and that the disk has room",
+            path=path,
+        )
+    return InputError(
+        f"This is not a seqcrowd decisions file, or it is damaged ({error})",
+        "Check the path, or restore the file from a copy",
+        path=path,
+    )
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
