@@ -25,8 +25,13 @@ def to_docs(
 ) -> Iterator[Doc]:
     """Yield a Doc per document, with its id and metadata in ``user_data``.
 
-    Votes become a span group per annotator. A consensus becomes the group `spans_key` and, for
-    its first layer, ``doc.ents``.
+    Votes become a span group per annotator. A consensus becomes the group `spans_key`, with its
+    outermost spans in ``doc.ents`` and its classes in ``doc.cats``. Relations, attributes and
+    classes are in each group's ``attrs``.
+
+    Examples
+    --------
+    >>> docs = list(to_docs(seqcrowd.read("votes.jsonl"), nlp.vocab))  # doctest: +SKIP
     """
     if isinstance(data, Corpus):
         return vote_docs(data, vocab)
@@ -37,6 +42,10 @@ def corpus_from_docs(docs: Iterable[Doc], *, annotators: Sequence[str] | None = 
     """Return the votes in the Docs' span groups, a document per Doc, on the Docs' own tokens.
 
     `annotators` names the groups. By default they are all but ``sc`` and those aggregated.
+
+    Examples
+    --------
+    >>> seqcrowd.aggregate(corpus_from_docs(docs, annotators=["anna", "bram"]))  # doctest: +SKIP
     """
     docs = list(docs)
     corpus = read_docs(docs, annotators)
@@ -49,6 +58,10 @@ def consensus_from_docs(docs: Iterable[Doc], *, spans_key: str | None = None) ->
 
     This is the consensus as it was aggregated; later edits to the Docs' spans are not in it.
     `spans_key` names its span group, which by default is the one that was added last.
+
+    Examples
+    --------
+    >>> seqcrowd.write(consensus_from_docs(nlp.pipe(docs)), "consensus.jsonl")  # doctest: +SKIP
     """
     rows = (
         (Place("the Docs", None, i), _record(doc, spans_key, i)) for i, doc in enumerate(docs, 1)

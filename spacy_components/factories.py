@@ -64,7 +64,7 @@ def make_aggregator(
 @Language.factory(
     "seqcrowd_consensus",
     assigns=_ASSIGNS,
-    default_config=_PLACEMENT,
+    default_config={**_PLACEMENT, "split_tokens": False},
     default_score_weights=_SCORE_WEIGHTS,
 )
 def make_consensus(
@@ -75,12 +75,13 @@ def make_consensus(
     overwrite: bool,
     min_confidence: float,
     scorer: Scorer | None,
+    split_tokens: bool = False,
 ) -> Any:
     """Make the component that puts a stored consensus on matching Docs."""
     from seqcrowd.spacy_components.lookup import ConsensusLookup
     from seqcrowd.spacy_components.placement import Placement
 
-    placement = Placement(spans_key, annotate_ents, overwrite, min_confidence)
+    placement = Placement(spans_key, annotate_ents, overwrite, min_confidence, split_tokens)
     return ConsensusLookup(name, placement, scorer)
 
 

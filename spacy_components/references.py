@@ -1,20 +1,24 @@
-"""Reference Docs for training, in which doubtful tokens teach nothing."""
+"""Reference Docs for training, with doubtful tokens masked or cut out."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
-from seqcrowd.corpora.writers.docs import make_doc, span_at
+from seqcrowd.corpora.writers.docs import Categories, make_doc, span_at, vote_group
 from seqcrowd.data.arrays import Bools, Ints, Ragged, ranges
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.details import Details, Labelled, Schema
 from seqcrowd.data.documents import Documents
-from seqcrowd.data.overlaps import flatten
+from seqcrowd.data.overlaps import flatten, is_outermost
 from seqcrowd.metrics.coverage import spans_by_document
+
+_NO_DETAILS = Details([], [], {})
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class References:
     doubtful : array of shape (n_tokens,)
     doubtful_spans : array of shape (n_spans,)
         Doubt about spans that the tokens' tags do not describe.
+    details : sequence of Details
+        Each document's relations, attributes and classes.
+    schema : Schema
     """
 
     documents: Documents
@@ -38,30 +45,43 @@ class References:
     entities: Ragged
     doubtful: Bools
     doubtful_spans: Bools
+    details: Sequence[Details]
+    schema: Schema
 
     @classmethod
     def from_consensus(
         cls, consensus: Consensus, min_confidence: float, votes: Corpus | None = None
     ) -> Self:
-        """Doubt what is less sure than `min_confidence`, or covered by none of the `votes`."""
+        """Mark as doubtful what is below `min_confidence`, or covered by none of the `votes`."""
         later_labels = [label for layer in consensus.layers[1:] for label in layer]
         later = np.isin(consensus.labels, later_labels)[consensus.spans.values[:, 2]]
+        is_entity = ~later
+        is_entity[~later] = is_outermost(consensus.spans.where(~later))
         doubtful = consensus.token_confidence < min_confidence
+        settled = [None] * len(consensus) if consensus.details is None else consensus.details
         return cls(
             consensus.documents,
             consensus.labels,
             consensus.spans,
-            consensus.spans.where(~later),
+            consensus.spans.where(is_entity),
             doubtful if votes is None else doubtful | _unread(votes),
-            later & (consensus.span_confidence < min_confidence),
+            ~is_entity & (consensus.span_confidence < min_confidence),
+            [row.confident(min_confidence).as_vote() if row else _NO_DETAILS for row in settled],
+            consensus.schema,
         )
 
     @classmethod
     def from_gold(cls, gold: Corpus) -> Self:
-        """Take one vote a document as it is, and doubt only what it does not cover."""
+        """Take each document's one vote as it is. Only tokens that it leaves open are doubtful."""
         spans, entities = spans_by_document(gold), spans_by_document(flatten(gold)[0])
         sure = np.zeros(len(spans.values), bool)
-        return cls(gold.documents, gold.labels, spans, entities, _unread(gold), sure)
+        details = [_NO_DETAILS] * len(gold)
+        if gold.details is not None:
+            for vote in gold.iter_votes():
+                details[vote.document] = vote.details
+        return cls(
+            gold.documents, gold.labels, spans, entities, _unread(gold), sure, details, gold.schema
+        )
 
     def masked(self, vocab: Vocab, spans_key: str) -> Iterator[Doc]:
         """Yield a Doc per document, whose doubtful tokens have no entity annotation."""
@@ -77,6 +97,10 @@ class References:
             for start, end in _runs(~doubtful):
                 yield self._doc(vocab, spans_key, document, start, doubtful[start:end])
 
+    @cached_property
+    def _categories(self) -> Categories:
+        return Categories(self.details, self.schema)
+
     def _by_document(self, doubtful: Bools) -> Iterator[tuple[int, Bools]]:
         return enumerate(np.split(doubtful, self.documents.offsets[1:-1]))
 
@@ -86,7 +110,7 @@ class References:
         return extents
 
     def _spread(self, doubtful: Bools, spans: Ragged) -> Bools:
-        """Extend doubt until no span is partly in it: half of a span is a wrong span."""
+        """Mark every token of a span as doubtful if one of them is, so that no span is cut."""
         doubtful, (starts, ends) = doubtful.copy(), self._extents(spans)
         while True:
             before = np.concatenate([[0], np.cumsum(doubtful)])
@@ -97,7 +121,7 @@ class References:
             doubtful[ranges(starts[partly], ends[partly])] = True
 
     def _doc(self, vocab: Vocab, spans_key: str, document: int, first: int, doubtful: Bools) -> Doc:
-        """Return as many tokens as `doubtful` describes, from a document's token `first` on."""
+        """Return a Doc of ``len(doubtful)`` tokens, from a document's token `first` on."""
         bounds = self.documents.token_bounds(document)[first : first + len(doubtful)]
         text = self.documents.texts[document][bounds[0, 0] : bounds[-1, 1]]
         offsets = (bounds - bounds[0, 0]).tolist()
@@ -106,20 +130,23 @@ class References:
         def tokens(start: int, end: int, label: str = "") -> Span:
             return span_at(doc, offsets[start][0], offsets[end - 1][1], label)
 
-        def sure(spans: Ragged) -> list[Span]:
-            rows = spans[document] - [first, first, 0]
-            return [
-                tokens(start, end, self.labels[label])
-                for start, end, label in rows[
-                    (rows[:, 0] >= 0) & (rows[:, 1] <= len(offsets))
-                ].tolist()
-                if not doubtful[start:end].any()
-            ]
+        def sure(spans: Ragged) -> dict[Labelled, Span]:
+            rows = spans[document]
+            within = rows[(rows[:, 0] >= first) & (rows[:, 1] <= first + len(offsets))].tolist()
+            keys = ((start, end, self.labels[label]) for start, end, label in within)
+            return {
+                (start, end, label): tokens(start - first, end - first, label)
+                for start, end, label in keys
+                if not doubtful[start - first : end - first].any()
+            }
 
-        doc.spans[spans_key] = sure(self.spans)
-        doc.set_ents(
-            sure(self.entities), missing=[tokens(start, end) for start, end in _runs(doubtful)]
-        )
+        spans, details = sure(self.spans), self.details[document]
+        if len(offsets) < self.documents.offsets[document + 1] - self.documents.offsets[document]:
+            details = details._replace(classes={})  # They describe the whole document.
+        doc.spans[spans_key] = vote_group(doc, spans_key, spans, details)
+        doc.cats = self._categories(details.classes)
+        entities = [spans.get(key, span) for key, span in sure(self.entities).items()]
+        doc.set_ents(entities, missing=[tokens(start, end) for start, end in _runs(doubtful)])
         return doc
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import spacy.training
 from spacy.language import Language
+from spacy.tokens import Doc, Span
 from spacy.training import Example
+from spacy.util import filter_spans
 
 from seqcrowd.corpora.reading import read_result
 from seqcrowd.data.consensus import Consensus
@@ -34,7 +36,7 @@ class CrowdCorpus(spacy.training.Corpus):
     method : str
         How they are aggregated. One annotator's spans are taken as they are.
     settings : mapping, optional
-        Further arguments of `seqcrowd.aggregate`, such as ``layers``.
+        Further arguments of `seqcrowd.aggregate`, such as ``only_marked``.
     read_options : mapping, optional
         Arguments of `seqcrowd.read`, such as ``lang``.
     min_confidence : float
@@ -77,6 +79,7 @@ class CrowdCorpus(spacy.training.Corpus):
         self.read_options = read_options or {}
         self.min_confidence = min_confidence
         self.spans_key = spans_key
+        self._has_warned = False
 
     def __call__(self, nlp: Language) -> Iterator[Example]:
         """Yield the examples."""
@@ -84,8 +87,25 @@ class CrowdCorpus(spacy.training.Corpus):
         make_docs = self._references.cut if factories & _SPAN_LEARNERS else self._references.masked
         references = make_docs(nlp.vocab, self.spans_key)
         make_examples = self.make_examples_gold_preproc if self.gold_preproc else self.make_examples
+        n_misaligned = n_inner = 0
         for example in make_examples(nlp, islice(references, self.limit or None)):
+            if not self._has_warned:
+                spans = example.reference.spans.get(self.spans_key, [])
+                n_misaligned += sum(_is_misaligned(span, example.predicted) for span in spans)
+                n_inner += len(spans) - len(filter_spans(spans))
             yield from self.augmenter(nlp, example)
+        self._has_warned = True
+        if n_misaligned:
+            warn(
+                f"In {self.path}, {n_misaligned:,} spans begin or end inside a token of this "
+                "pipeline, so it cannot learn or find them. Change its tokenizer, or set "
+                "gold_preproc = true to use the annotated tokens."
+            )
+        if n_inner and "ner" in factories and not factories & _SPAN_LEARNERS:
+            warn(
+                f"In {self.path}, {n_inner:,} spans lie within or across a longer one, and ner "
+                "sees only the longer. To learn all of them, train a spancat."
+            )
 
     @cached_property
     def _references(self) -> References:
@@ -102,3 +122,8 @@ class CrowdCorpus(spacy.training.Corpus):
             return References.from_gold(votes)
         consensus = aggregate(votes, self.method, **self.settings)
         return References.from_consensus(consensus, self.min_confidence, votes)
+
+
+def _is_misaligned(span: Span, predicted: Doc) -> bool:
+    """Say whether a reference span's edges are not those of the pipeline's tokens."""
+    return not predicted.char_span(span.start_char, span.end_char)

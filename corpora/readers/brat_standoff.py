@@ -51,7 +51,8 @@ def read_answer(file: File, originals: dict[str, Scalar], summary: Summary) -> A
         index[name] = len(marks)
         label = str(originals.get(label, label))
         marks.append(Mark(min(edges[::2]), max(edges[1::2]), label, quote, fragments, number))
-    index |= {name: index.get(trigger, trigger) for _, name, (trigger, _) in lines["E"]}
+    for _, name, (trigger, _) in lines["E"]:
+        index[name] = index.get(trigger, str(trigger))
 
     relations = [
         Relation(index.get(head, head), index.get(tail, tail), str(originals.get(x, x)), number)

@@ -1,23 +1,45 @@
-"""spaCy's DocBin, with a span group per annotator as in skweak, or with one set of entities."""
+"""spaCy's DocBin, with a span group per annotator as in skweak, or with one set of entities.
 
+Every reader is imported to recognise a file, so this one imports spaCy only to read.
+"""
+
+from __future__ import annotations
+
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from spacy.tokens import Doc, DocBin, Span
-from spacy.vocab import Vocab
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.memory import plain
-from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record
+from seqcrowd.corpora.importing.records import Answer, Attribute, Mark, Place, Record
 from seqcrowd.corpora.importing.rows import Row, parsed, typed
+from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.sources import Allowance
-from seqcrowd.corpora.importing.summary import Event
-from seqcrowd.corpora.writers.keys import SPANCAT_KEY
-from seqcrowd.errors import InputError
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
+from seqcrowd.corpora.readers.jsonl_details import (
+    DETAILS,
+    add_details,
+    details_of,
+    settled_details_of,
+)
+from seqcrowd.corpora.writers.keys import DETAILS_KEY, SPANCAT_KEY
+from seqcrowd.errors import InputError, option
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Span, SpanGroup
 
 _DAMAGE = (zlib.error, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+# The groups that spaCy's components write by default, and the usual names of a file's only group.
+_DEFAULT_GROUP = re.compile(
+    r"sc|spancat|spans?|ents|entities|labels|annotations|ruler", re.IGNORECASE
+)
+_COREFERENCE = re.compile(r"coref_\w*clusters_[0-9]+")
+_ENTS = "ents"
 
 
 class _UserData(Struct):
@@ -26,17 +48,28 @@ class _UserData(Struct):
     skipped: list[str] = []
 
 
+def recognise(sample: Sample) -> Match:
+    """Recognise a DocBin by its extension, or by zlib's header."""
+    found = sample.file.suffix == ".spacy" or sample.head.startswith(b"\x78\x9c")
+    return Match.CERTAIN if found else Match.NONE
+
+
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per Doc."""
     for file in files:
-        yield from _read_docs(_load(file), file.name, context)
+        docs = _load(file)
+        people = {name for doc in docs for name in _sources(doc)}
+        if context.settings.span_field is None and not all(map(_DEFAULT_GROUP.fullmatch, people)):
+            yield from _read_groups(docs, file, context)
+        else:
+            yield from _read_one_annotator(docs, file, context)
 
 
 def doc_records(docs: Iterable[Doc], groups: Sequence[str] | None) -> Iterator[Record]:
     """Yield a record per Doc in memory, each a document of its own whatever its text."""
 
     def parse(doc: Doc, place: Place) -> Record:
-        record = _record(doc, place, _people(doc) if groups is None else groups)
+        record = _record(doc, place, _sources(doc) if groups is None else groups)
         record.id, record.id_kind = place.item, "position"
         return record
 
@@ -44,6 +77,9 @@ def doc_records(docs: Iterable[Doc], groups: Sequence[str] | None) -> Iterator[R
 
 
 def _load(file: File) -> list[Doc]:
+    from spacy.tokens import DocBin
+    from spacy.vocab import Vocab
+
     data, allowance, inflater = file.data(), Allowance(file), zlib.decompressobj()
     try:
         rest = data
@@ -61,31 +97,62 @@ def _numbered(docs: Iterable[Doc], name: str) -> Iterator[tuple[Place, Doc]]:
     return ((Place(name, None, item), doc) for item, doc in enumerate(docs, 1))
 
 
-def _read_docs(docs: list[Doc], name: str, context: Context) -> Iterator[Record]:
+def _read_groups(docs: list[Doc], file: File, context: Context) -> Iterator[Record]:
+    def parse(doc: Doc, place: Place) -> Record:
+        context.summary.add(Event.PSEUDO, place, len(doc.spans) - len(_sources(doc)))
+        return _record(doc, place, _sources(doc))
+
+    return parsed(_numbered(docs, file.name), parse)
+
+
+def _read_one_annotator(docs: list[Doc], file: File, context: Context) -> Iterator[Record]:
+    """Read one group, or else the entities, as the work of whoever the file belongs to."""
+    names = sorted({name for doc in docs for name in doc.spans})
     chosen = context.settings.span_field
-    has_people = chosen is None and any(map(_people, docs))
+    if chosen not in (None, _ENTS, *names):
+        raise file.place.error(
+            f"There is no span group {chosen!r}",
+            f"Choose with {option('span_field')}: {', '.join(dict.fromkeys([*names, _ENTS]))}",
+        )
+    defaults = sorted(filter(_DEFAULT_GROUP.fullmatch, names), key=lambda name: "ruler" in name)
+    key = chosen or (SPANCAT_KEY if SPANCAT_KEY in names else next(iter(defaults), _ENTS))
+    is_exclusive = all(len(_categories(doc)) == 1 for doc in docs if doc.cats)
 
     def parse(doc: Doc, place: Place) -> Record:
-        record = _record(doc, place, _people(doc) if has_people else ())
-        if has_people:
-            context.summary.add(Event.PSEUDO, place, len(doc.spans) - len(_people(doc)))
-        elif (key := chosen or SPANCAT_KEY) in doc.spans:
-            record.answers.append(Answer(None, place, _marks(doc.spans[key])))
-        elif chosen in (None, "ents") and doc.has_annotation("ENT_IOB"):
+        record = _record(doc, place, ())
+        for name in doc.spans.keys() - {key} if chosen is None else ():
+            outcome = f"named {name!r} left out (see {option('span_field')})"
+            context.summary.add(Note(Weight.NOTE, "span group", outcome), place)
+        if key in doc.spans:
+            answer = _group_answer(doc.spans[key], None, place)
+        elif chosen in (None, _ENTS) and doc.has_annotation("ENT_IOB"):
+            answer = _answer(doc.ents, None, place)
             known = [(token.idx, token.idx + len(token)) for token in doc if token.ent_iob]
-            covers = known if len(known) < len(doc) else None
-            record.answers.append(Answer(None, place, _marks(doc.ents), covers=covers))
+            answer.covers = known if len(known) < len(doc) else None
+        elif doc.cats:
+            answer = Answer(None, place)
+        else:
+            return record
+        if doc.cats and not answer.classes:
+            answer.classes = {"cats": _categories(doc)[0] if is_exclusive else _categories(doc)}
+        record.answers.append(answer)
         return record
 
-    return parsed(_numbered(docs, name), parse)
+    return parsed(_numbered(docs, file.name), parse)
 
 
-def _people(doc: Doc) -> list[str]:
-    """Return the groups that are not a model's or an aggregator's output."""
+def _categories(doc: Doc) -> list[str]:
+    scores = typed(plain(doc.cats), dict[str, float | bool | None])
+    return [name for name, score in scores.items() if score is not None and score >= 0.5]
+
+
+def _sources(doc: Doc) -> list[str]:
+    """Return the groups that vote: all but ``sc``, coreference clusters and aggregated ones."""
     return [
         name
         for name, group in doc.spans.items()
         if name != SPANCAT_KEY
+        and not _COREFERENCE.fullmatch(name)
         and not (group.attrs.get("aggregated") or group.attrs.get("avoid_in_aggregation"))
     ]
 
@@ -99,25 +166,42 @@ def _record(doc: Doc, place: Place, groups: Iterable[str]) -> Record:
     record = Record(place, [], doc.text, [token.text for token in tokens], unit=None)
     record.starts, record.meta = [token.idx for token in tokens], data.meta
     record.id, record.id_kind = (place.item, "position") if data.id is None else (data.id, "own")
-    for name in groups:
-        if name in doc.spans:
-            answer = Answer(name, place, _marks(doc.spans[name]))
-            if (covers := doc.spans[name].attrs.get("covers")) is not None:
-                parts = [doc[start:end] for start, end in typed(covers, list[tuple[int, int]])]
-                answer.covers = [(part.start_char, part.end_char) for part in parts]
-            record.answers.append(answer)
+    record.answers += [_group_answer(doc.spans[g], g, place) for g in groups if g in doc.spans]
     record.answers += [Answer(name, place, skipped=True) for name in data.skipped]
     return record
 
 
-def _marks(spans: Iterable[Span]) -> list[Mark]:
-    return [Mark(span.start_char, span.end_char, _label(span)) for span in spans]
+def _group_answer(group: SpanGroup, annotator: str | None, place: Place) -> Answer:
+    answer, attrs = _answer(group, annotator, place), group.attrs
+    answer.is_expert = attrs.get("expert") is True
+    if attrs.get("covers") is not None:
+        parts = [group.doc[a:b] for a, b in typed(attrs["covers"], list[tuple[int, int]])]
+        answer.covers = [(part.start_char, part.end_char) for part in parts]
+    if DETAILS.isdisjoint(attrs):
+        return answer
+    links = answer.attributes
+    fields: dict[str, Any] = plain({key: attrs[key] for key in DETAILS if key in attrs})
+    if DETAILS_KEY in attrs:
+        if len(fields.get("attributes", ())) != len(group):
+            raise InputError(
+                "Spans were added to or removed from this consensus, so its relations and "
+                "attributes no longer fit them",
+                'Remove "relations", "attributes" and "classes" from the attrs of its span group',
+            )
+        fields["spans"] = [{"attributes": values} for values in fields["attributes"]]
+    add_details(answer, settled_details_of(fields) if DETAILS_KEY in attrs else details_of(fields))
+    stated = [(attribute.span, attribute.value) for attribute in answer.attributes]
+    answer.attributes = [*answer.attributes, *(x for x in links if (x.span, x.value) not in stated)]
+    return answer
 
 
-def _label(span: Span) -> str:
+def _answer(spans: Sequence[Span] | SpanGroup, annotator: str | None, place: Place) -> Answer:
+    """Return spans as an answer, in which a ``kb_id`` is an attribute."""
     try:
-        return span.label_
+        marks = [Mark(span.start_char, span.end_char, span.label_) for span in spans]
+        links = [Attribute(i, "kb_id", span.kb_id_) for i, span in enumerate(spans) if span.kb_id]
     except KeyError:
         raise InputError(
-            "A span's label is not among the DocBin's strings", "Write it again"
+            "A span's label or kb_id is not among the DocBin's strings", "Write it again"
         ) from None
+    return Answer(annotator, place, marks, attributes=links)

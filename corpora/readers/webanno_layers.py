@@ -178,7 +178,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _features_in_use(annotations: Iterable[tuple[str, Features]]) -> dict[str, list[str]]:
-    """Return the features of each layer that are ever set, but for check boxes, which always are."""
+    """Return the features of each layer that are ever set. Check boxes are left out."""
     used: dict[str, dict[str, None]] = {}
     for layer, features in annotations:
         names = (name for name, value in features.items() if not isinstance(value, bool))
@@ -194,7 +194,10 @@ def _likely_labels(features: Sequence[str]) -> Sequence[str]:
 
 def _columns(used: dict[str, list[str]]) -> list[tuple[str, str | None]]:
     """Return each layer with each feature that may hold its labels, or with None."""
-    return [(layer, name) for layer in used for name in _likely_labels(used[layer]) or [None]]
+    columns: list[tuple[str, str | None]] = []
+    for layer, features in used.items():
+        columns += [(layer, name) for name in _likely_labels(features)] or [(layer, None)]
+    return columns
 
 
 def _default_layer(used: dict[str, list[str]], place: Place) -> dict[str, str | None]:

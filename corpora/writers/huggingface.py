@@ -15,16 +15,18 @@ from datasets import ClassLabel, Features, Value
 from seqcrowd.corpora.importing.tagging import NO_VOTE
 from seqcrowd.corpora.writers.conll import vote_tags
 from seqcrowd.corpora.writers.files import open_output, to_json
-from seqcrowd.corpora.writers.losses import warn_of_later_layers, without_overlaps
+from seqcrowd.corpora.writers.losses import warn_of_inner_spans, without_overlaps
 from seqcrowd.corpora.writers.options import WriteOptions
 from seqcrowd.corpora.writers.records import (
     Record,
+    VotedDocument,
     consensus_records,
     first_layer_tags,
     voted_documents,
 )
 from seqcrowd.data.consensus import Consensus
-from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import Schema
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.data.tags import tag_names
 from seqcrowd.errors import InputError
@@ -37,6 +39,7 @@ _TAGS = "The column ner_tags"
 _STRING, _OFFSET, _CONFIDENCE = Value("string"), Value("int32"), Value("float64")
 _SPAN = {"start": _OFFSET, "end": _OFFSET, "label": _STRING}
 _RIVAL = {**_SPAN, "text": _STRING, "confidence": _CONFIDENCE}
+_RELATION = {"head": _OFFSET, "tail": _OFFSET, "label": _STRING}
 
 
 def write_parquet(data: Data, path: PathLike, options: WriteOptions) -> None:
@@ -97,11 +100,15 @@ def _shared_features(tags: Sequence[str]) -> dict[str, Any]:
 
 def _identity(name: DocumentId | None, meta: dict[str, Any]) -> Record:
     """A column has one type, so ids become strings and metadata becomes JSON."""
-    return {"id": None if name is None else str(name), "meta": to_json(meta).decode()}
+    return {"id": None if name is None else str(name), "meta": _json(meta)}
+
+
+def _json(value: object) -> str:
+    return to_json(value).decode()
 
 
 def _consensus(shards: Iterable[Consensus]) -> tuple[dict[str, Any], Iterator[Record]]:
-    shards = warn_of_later_layers(shards, _TAGS, "The column spans keeps them.")
+    shards = warn_of_inner_spans(shards, _TAGS, "The column spans keeps them.")
     first = next(shards, None)
     if first is None:
         raise InputError("There is no consensus to write", "Give at least one shard")
@@ -115,10 +122,14 @@ def _consensus(shards: Iterable[Consensus]) -> tuple[dict[str, Any], Iterator[Re
     }
     if first.probabilities is not None:
         features["probabilities"] = [[_CONFIDENCE]]
+    if first.details is not None:
+        relation = {**_RELATION, "confidence": _CONFIDENCE, "annotators": [_STRING]}
+        features |= _detail_features(span, relation)
     number = {tag: i for i, tag in enumerate(tags)}
     rows = (
         {
             **record,
+            **_settled_details(record, shard.schema),
             **_identity(record["id"], record["meta"]),
             "ner_tags": [number[tag] for tag in record["tags"]],
             "probabilities": [list(row.values()) for row in record.get("probabilities", ())],
@@ -138,10 +149,44 @@ def _votes(corpus: Corpus) -> tuple[dict[str, Any], Iterator[Record]]:
             **document._asdict(),
             **_identity(document.id, document.meta),
             "annotator": vote.annotator,
+            "expert": vote.is_expert,
             "ner_tags": [number[tag] for tag in vote_tags(document, next(flat))],
-            "spans": [span._asdict() for span in document.spans(vote)],
+            **_spans_and_details(document, vote, corpus),
         }
         for document in voted_documents(corpus)
         for vote in document.votes
     )
-    return {**_shared_features(tags), "annotator": _STRING, "spans": [_SPAN]}, rows
+    features = {**_shared_features(tags), "annotator": _STRING, "spans": [_SPAN]}
+    if corpus.details is not None:
+        features |= _detail_features(_SPAN, _RELATION)
+    if corpus.is_expert.any():
+        features["expert"] = Value("bool")
+    return features, rows
+
+
+def _detail_features(span: dict[str, Any], relation: dict[str, Any]) -> dict[str, Any]:
+    """Return the columns for details. Values have mixed types, so they are strings of JSON."""
+    spans = [{**span, "attributes": _STRING}]
+    return {"spans": spans, "relations": [relation], "classes": _STRING, "schema": _STRING}
+
+
+def _settled_details(record: Record, schema: Schema) -> Record:
+    if "relations" not in record:
+        return {}
+    spans = [{**span, "attributes": _json(span["attributes"])} for span in record["spans"]]
+    return {"spans": spans, "classes": _json(record["classes"]), "schema": _json(schema)}
+
+
+def _spans_and_details(document: VotedDocument, vote: Vote, corpus: Corpus) -> Record:
+    spans = [span._asdict() for span in document.spans(vote)]
+    if corpus.details is None:
+        return {"spans": spans}
+    attributes: list[Record] = [{} for _ in spans]
+    for i, name, value in document.attributes(vote):
+        attributes[i][name] = value
+    return {
+        "spans": [{**s, "attributes": _json(x)} for s, x in zip(spans, attributes, strict=True)],
+        "relations": [dict(zip(_RELATION, row, strict=True)) for row in document.relations(vote)],
+        "classes": _json(dict(vote.classes)),
+        "schema": _json(corpus.schema),
+    }

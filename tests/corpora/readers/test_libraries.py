@@ -76,7 +76,7 @@ def test_a_dataset_in_each_form(dataset, form, tmp_path):
 
 def test_numbers_need_names(tmp_path):
     path = save(tmp_path / "a.jsonl", [{"tokens": ["Mira", "left"], "ner_tags": [0, 1]}])
-    with pytest.raises(InputError, match="--tag-names"):
+    with pytest.raises(InputError, match="tag_names="):
         seqcrowd.read(path)
     with pytest.raises(InputError, match="number 1 has no name"):
         seqcrowd.read(path, tag_names=["O"])

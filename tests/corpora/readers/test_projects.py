@@ -75,7 +75,7 @@ def test_webanno_stacked_escaped_unlabelled_and_subtoken_spans(samples):
 def test_webanno_layers(tmp_path):
     head = "#FORMAT=WebAnno TSV 3.3\n#T_SP=a.POS|PosValue\n#T_SP=a.Name|kind\n#T_SP=a.Cue|\n\n\n"
     path = save(tmp_path / "ann.tsv", f"{head}#Text=Mira\n1-1\t0-4\tMira\tNNP\tPER\t*\n")
-    with pytest.raises(InputError, match=r"span_field=...: Cue, Name\|kind"):
+    with pytest.raises(InputError, match=r"span_field=`: Cue, Name\|kind"):
         seqcrowd.read(path)
     for field, label in [("Name", "PER"), ("PosValue", "NNP"), ("Cue", "Cue")]:
         assert seqcrowd.read(path, span_field=field).labels == (label,)

@@ -1,9 +1,16 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 import seqcrowd
-from seqcrowd import InputError, SeqcrowdWarning
+from seqcrowd import SeqcrowdWarning
 from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import Schema
 from seqcrowd.data.documents import Documents
+
+CASES = Path(__file__).parents[2] / "cases"
 
 
 def write(documents, votes, path):
@@ -49,8 +56,47 @@ def test_names_that_are_paths_stay_in_the_folder_and_apart(tmp_path):
 def test_labels_with_spaces(tmp_path):
     documents = Documents.from_tokens([["Oslo"]], ["a"])
     votes = [Vote(0, "anna", [(0, 1, "BIG CITY")]), Vote(0, "bram", [(0, 1, "BIG_CITY")])]
-    with pytest.raises(InputError, match="differ only in white space"):
+    with pytest.warns(SeqcrowdWarning, match="'BIG CITY' as BIG_CITY_2"):
         write(documents, votes, tmp_path)
-    with pytest.warns(SeqcrowdWarning, match="BIG CITY"):
-        write(documents, votes[:1], tmp_path)
-    assert (tmp_path / "anna" / "a.ann").read_text() == "T1\tBIG_CITY 0 4\tOslo\n"
+    assert (tmp_path / "bram" / "a.ann").read_text() == "T1\tBIG_CITY 0 4\tOslo\n"
+    assert list(seqcrowd.read(tmp_path).iter_votes()) == [vote._replace(gaps=[]) for vote in votes]
+
+
+def test_types_are_ascii_and_show_their_originals(tmp_path):
+    corpus = seqcrowd.read(CASES / "brat-writer-labels/votes.jsonl")
+    with pytest.warns(SeqcrowdWarning, match="changed 3"):
+        seqcrowd.write(corpus, tmp_path, format="brat")
+    lines = (tmp_path / "anna/a.ann").read_text().splitlines()
+    types = [line.split()[1] for line in lines]
+    assert all(re.fullmatch("[a-zA-Z0-9_-]+", name) for name in types)
+    assert (
+        "\n".join(["[entities]", *sorted(types)]) in (tmp_path / "anna/annotation.conf").read_text()
+    )
+    visual = (tmp_path / "anna/visual.conf").read_text("utf-8").splitlines()
+    shown = dict(line.split(" | ") for line in visual[1:-1])
+    assert [shown[name] for name in types] == ["人名", "地名", "time/date"]
+    assert (visual[0], visual[-1]) == ("[labels]", "[drawing]")
+    assert seqcrowd.read(tmp_path).labels == corpus.labels
+
+
+def test_relations_and_attributes_are_declared(tmp_path):
+    mira, oslo = (0, 1, "PER"), (1, 2, "LOC")
+    attributes = [(mira, "Unsure", True), (mira, "Alive", True), (oslo, "Alive", False)]
+    attributes += [(oslo, "Reference", "Wikidata:Q585"), (oslo, "Size", "big")]
+    vote = Vote(0, "anna", [mira, oslo], relations=[(mira, oslo, "Near")], attributes=attributes)
+    corpus = Corpus.from_votes(Documents.from_tokens([["Mira", "Oslo"]], ["a"]), [vote])
+    seqcrowd.write(replace(corpus, schema=Schema(symmetric=("Near",))), tmp_path, format="brat")
+    assert (tmp_path / "anna/a.ann").read_text().splitlines()[2:] == [
+        "R1\tNear Arg1:T1 Arg2:T2",
+        "A1\tUnsure T1",
+        "A2\tAlive T1 true",
+        "A3\tAlive T2 false",
+        "N4\tReference T2 Wikidata:Q585\tWikidata:Q585",
+        "A5\tSize T2 big",
+    ]
+    assert set((tmp_path / "anna/annotation.conf").read_text().splitlines()) > {
+        "Near\tArg1:<ENTITY>, Arg2:<ENTITY>, <REL-TYPE>:symmetric",
+        "Unsure\tArg:<ENTITY>",
+        "Alive\tArg:<ENTITY>, Value:false|true",
+        "Size\tArg:<ENTITY>, Value:big",
+    }
