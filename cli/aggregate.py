@@ -56,6 +56,7 @@ def command(
 
 
 def _summarise(found: "Findings", min_confidence: float, *, compare: bool) -> None:
+    from seqcrowd.details.summary import describe_details
     from seqcrowd.sequence.findings import DOUBTFUL
 
     labels = [f"{n:,} {label}" for label, n in found.labels.most_common(_MOST_LABELS)]
@@ -72,3 +73,5 @@ def _summarise(found: "Findings", min_confidence: float, *, compare: bool) -> No
             f"  Against majority vote: {found.same:,} the same, {found.changed:,} with other "
             f"bounds or another label, {found.added:,} added, {found.removed:,} removed."
         )
+    if found.details:
+        say(describe_details(found.details))

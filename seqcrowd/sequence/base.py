@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Self
+from operator import attrgetter
+from typing import Any, BinaryIO, ClassVar, Self
 
 from seqcrowd import progress
 from seqcrowd.data.arrays import Array, Floats
@@ -11,6 +12,8 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.overlaps import flatten
+from seqcrowd.details.model import DetailModel
+from seqcrowd.details.questions import AnswerCounts, count_answers
 from seqcrowd.errors import InputError
 from seqcrowd.estimator import Estimator
 from seqcrowd.execution.placement import AnyCorpus, as_shards
@@ -43,8 +46,17 @@ class SpanModel(Estimator, ABC):
 
     n_jobs: int | None = None
 
+    _counts_votes: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         self._abstainers: tuple[str, ...] = ()
+        self._details = DetailModel()
+
+    @property
+    def details_(self) -> DetailModel:
+        """How the answers on relations, attributes and classes are weighed."""
+        self._check_fitted()
+        return self._details
 
     @property
     def abstainers_(self) -> tuple[str, ...]:
@@ -97,6 +109,12 @@ class SpanModel(Estimator, ABC):
             labels.update(prior.labels_)
         tuning = Answers.find(tune_on, shards, "tuning")
         self._fit(FitData(shards, stats, tuple(sorted(labels)), answers, tuning), prior, start)
+        self._details = DetailModel()
+        truth = None if answers is None else answers.truth
+        if stats.n_votes_with_details or (truth is not None and truth.details is not None):
+            counts = shards.sum(_count_answers, self, truth)
+            schema = next(shards.map(attrgetter("schema")))
+            self._details = DetailModel.fit(counts, schema, count_votes=self._counts_votes)
         return self
 
     def predict(self, corpus: AnyCorpus, *, known: Corpus | None = None) -> Consensus:
@@ -152,15 +170,20 @@ class SpanModel(Estimator, ABC):
 
     def _predict(self, shards: Shards[Corpus], known: Answers | None) -> Iterator[Consensus]:
         truth = None if known is None else known.truth
-        prepared = shards.derive(PreparedShard.of, self.labels_, truth)
-        if not self._keeps_nested_spans:
-            warn_of_overlaps(prepared)
-            if truth is not None:
-                flatten(truth.with_labels(self.labels_))[1].warn("true answers")
+        self._warn_of_overlaps(shards, truth)
         with progress.task("Decoding", len(shards)) as advance:
-            for consensus in prepared.map(_decode, self):
+            for consensus in shards.map(_consensus, self, truth):
                 yield consensus
                 advance(1)
+
+    def _warn_of_overlaps(self, shards: Shards[Corpus], truth: Corpus | None) -> None:
+        if not self._keeps_nested_spans:
+            warn_of_overlaps(shards, self.labels_)
+            if truth is not None:
+                flatten(truth.with_labels(self.labels_))[1].warn("true answers")
+
+    def _choose_spans(self, votes: Corpus, truth: Corpus | None) -> Consensus:
+        return self._decode(PreparedShard.of(votes, self.labels_, truth))
 
     @property
     def _keeps_nested_spans(self) -> bool:
@@ -174,12 +197,20 @@ class SpanModel(Estimator, ABC):
             name: value for name, value in self.get_params(deep=False).items() if name != "n_jobs"
         }
         names = {"labels": self.labels_, "annotators": self.annotators_}
-        return {"model": type(self).__name__, "settings": settings, **names}, {}
+        content = {"model": type(self).__name__, "settings": settings, **names}
+        if self._details.topics:
+            content["details"] = self._details.to_stored()
+        return content, {}
 
     def _restore(self, content: dict[str, Any], arrays: dict[str, Array]) -> None:
         self.labels_: tuple[str, ...] = tuple(content["labels"])
         self.annotators_: tuple[str, ...] = tuple(content["annotators"])
+        self._details = DetailModel.from_stored(content.get("details"))
 
 
-def _decode(shard: PreparedShard, model: SpanModel) -> Consensus:
-    return model._decode(shard)
+def _consensus(votes: Corpus, model: SpanModel, truth: Corpus | None) -> Consensus:
+    return model._details.settle(votes, model._choose_spans(votes, truth), truth)
+
+
+def _count_answers(votes: Corpus, model: SpanModel, truth: Corpus | None) -> AnswerCounts:
+    return count_answers(votes, model._choose_spans(votes, truth), truth)

@@ -10,6 +10,7 @@ from seqcrowd.data.arrays import Ragged
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import decode_spans
+from seqcrowd.details.summary import count_details
 from seqcrowd.execution.placement import AnyCorpus, as_shards
 from seqcrowd.metrics.matching import covered_share, has_equal
 from seqcrowd.sequence.base import SpanModel
@@ -25,6 +26,7 @@ class Findings:
     """Running counts of spans: by label, by how sure, and by how they differ from majority vote."""
 
     labels: Counter[str] = field(default_factory=Counter)
+    details: Counter[str] = field(default_factory=Counter)
     left_out: int = 0
     doubtful: int = 0
     same: int = 0
@@ -47,6 +49,7 @@ class Findings:
             kept = consensus.confident(min_confidence) if min_confidence else consensus
             self.left_out += len(consensus.span_confidence) - len(kept.span_confidence)
             self.doubtful += int((kept.span_confidence < DOUBTFUL).sum())
+            self.details += count_details(kept)
             for layer, theirs in zip(layers, majority, strict=True):
                 self._compare(kept.to_corpus().with_labels(layer), theirs)
             yield kept

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,6 @@ from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import tag_names
 from seqcrowd.errors import InputError
 from seqcrowd.execution.shards import Shards
-from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.base import SpanModel, Stored
 from seqcrowd.sequence.fit_data import FitData
 from seqcrowd.sequence.prepared import PreparedShard
@@ -62,9 +61,12 @@ class Layered(SpanModel):
             self.models_.append(model)
         self.labels_, self.annotators_ = data.labels, self.models_[0].annotators_
 
-    def _predict(self, shards: Shards[Corpus], known: Answers | None) -> Iterator[Consensus]:
-        for layers in zip(*(model._predict(shards, known) for model in self.models_), strict=True):
-            yield _stack(layers, self.labels_)
+    def _warn_of_overlaps(self, shards: Shards[Corpus], truth: Corpus | None) -> None:
+        for model in self.models_:
+            model._warn_of_overlaps(shards, truth)
+
+    def _choose_spans(self, votes: Corpus, truth: Corpus | None) -> Consensus:
+        return _stack([model._choose_spans(votes, truth) for model in self.models_], self.labels_)
 
     def _decode(self, shard: PreparedShard) -> Consensus:
         raise TypeError("Each layer prepares and decodes its own shards.")

@@ -66,6 +66,7 @@ class CorpusStats(NamedTuple):
     annotators: frozenset[str]
     abstainers: frozenset[str]
     n_votes: int
+    n_votes_with_details: int
     n_voted_tokens: int
     n_spans: int
     n_span_tokens: int
@@ -81,6 +82,7 @@ class CorpusStats(NamedTuple):
             annotators=frozenset(corpus.annotators),
             abstainers=frozenset(corpus.abstainers),
             n_votes=corpus.n_votes,
+            n_votes_with_details=0 if corpus.details is None else sum(map(bool, corpus.details)),
             n_voted_tokens=int(corpus.documents.lengths[corpus.votes.lengths > 0].sum()),
             n_spans=len(lengths),
             n_span_tokens=int(lengths.sum()),
@@ -91,11 +93,11 @@ class CorpusStats(NamedTuple):
         return CorpusStats._make([*names, *map(operator.add, self[3:], other[3:])])
 
 
-def warn_of_overlaps(prepared: Shards[PreparedShard]) -> None:
+def warn_of_overlaps(shards: Shards[Corpus], labels: Sequence[str]) -> None:
     """Warn of the spans that are lost where each vote is read as one tag sequence."""
-    merged, dropped = zip(*prepared.map(_overlaps), strict=True)
+    merged, dropped = zip(*shards.map(_overlaps, labels), strict=True)
     Overlaps(sum(merged), sum(dropped, Counter())).warn("votes")
 
 
-def _overlaps(shard: PreparedShard) -> Overlaps:
-    return shard.overlaps
+def _overlaps(votes: Corpus, labels: Sequence[str]) -> Overlaps:
+    return flatten(votes.with_labels(labels))[1]

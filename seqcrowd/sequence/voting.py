@@ -25,6 +25,8 @@ from seqcrowd.sequence.vote_shares import count_voters, vote_shares, winning_tag
 class Voting(SpanModel):
     """A method that counts votes, and has no model of the annotators."""
 
+    _counts_votes = True
+
     def _fit(self, data: FitData, prior: SpanModel | None, start: SpanModel | None) -> None:
         if data.tune_on is not None or prior is not None:
             warn("Voting learns nothing, so it has no use for tuning answers or a prior.")
