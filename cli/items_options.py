@@ -34,7 +34,7 @@ WorkersOutput = Annotated[
 Probabilities = Annotated[
     bool, typer.Option("--probabilities", help="Add a column p_CLASS for each class.")
 ]
-MaxIter = Annotated[int | None, typer.Option(min=1, help="The most rounds to run.")]
+MaxIter = Annotated[int | None, typer.Option(min=1, help="The most iterations to run.")]
 Restarts = Annotated[int | None, typer.Option(min=1, help="Starts, of which the best is kept.")]
 TaskColumn = Annotated[str | None, _reading("The column of tasks.")]
 Encoding = Annotated[str | None, _reading("Of text files, if it is not UTF-8.")]

@@ -20,7 +20,7 @@ from seqcrowd.cli.terminal import count, say
 from seqcrowd.errors import InputError
 
 if TYPE_CHECKING:
-    from seqcrowd.corpora.tables.features import Features
+    from seqcrowd.corpora.tables.features import TaskFeatures
 
 
 @with_option_groups
@@ -104,7 +104,9 @@ def train(
         say(f"Drew the groups in {heat_maps}.")
 
 
-def _read_features(source: LabelInput, path: Path | None, text_column: str | None) -> "Features":
+def _read_features(
+    source: LabelInput, path: Path | None, text_column: str | None
+) -> "TaskFeatures":
     from seqcrowd.corpora.tables.features import read_features, read_texts
 
     task, encoding = source.task_column, source.encoding

@@ -20,14 +20,14 @@ from seqcrowd.corpora.tables.cells import (
 )
 from seqcrowd.corpora.tables.reading import Table, read_table
 from seqcrowd.data.arrays import Floats
-from seqcrowd.errors import InputError, warn
+from seqcrowd.errors import InputError, option, warn
 from seqcrowd.storage.atomic import PathLike
 
 _ANSWERS = {"label", "gold", "truth", "target", "worker"}  # Columns that are never features.
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class TaskFeatures:
     """A row for each task.
 
     Attributes
@@ -77,17 +77,17 @@ def read_features(
     task: str | None = None,
     names: Sequence[str] | None = None,
     encoding: str | None = None,
-) -> Features:
+) -> TaskFeatures:
     """Read numbers from a .npy, an .npz that SciPy's ``save_npz`` wrote, or a table.
 
     Of a table with a header, the columns `names` are read, by default all but ids and answers.
     """
     if Path(path).suffix.lower() in (".npy", ".npz"):
-        return Features(str(path), _read_array(path))
+        return TaskFeatures(str(path), _read_array(path))
     table = read_table(path, encoding=encoding, is_header=lambda cells: _has_task(cells, task))
     if table.delimiter and _lacks_header(table):
         table = read_table(path, encoding=encoding, has_header=False)
-        return Features(table.path, _numbers(table, range(len(table.names))))
+        return TaskFeatures(table.path, _numbers(table, range(len(table.names))))
     ids = _id_column(table, task, names or ())
     if names is None:
         others = [i for i in range(len(table.names)) if i != ids]
@@ -97,12 +97,12 @@ def read_features(
         names = [table.names[i] for i in others if i not in aside]
     values = _numbers(table, [_stated_column(table, name) for name in names])
     tasks = None if ids is None else list(_ids(table, ids, repeats=False))
-    return Features(table.path, values, tasks, list(names))
+    return TaskFeatures(table.path, values, tasks, list(names))
 
 
 def read_texts(
     path: PathLike, column: str, *, task: str | None = None, encoding: str | None = None
-) -> Features:
+) -> TaskFeatures:
     """Read a column of text. A task may have several rows, as in a table of labels."""
     table = read_table(
         path, encoding=encoding, is_header=lambda c: bool(match_columns(c, "", column))
@@ -120,7 +120,7 @@ def read_texts(
         values.append(next(iter(distinct), ""))
     if empty := values.count(""):
         warn(f"{table.path}: {empty:,} of {len(values):,} tasks have no text.")
-    return Features(table.path, values, None if ids is None else list(rows), [column])
+    return TaskFeatures(table.path, values, None if ids is None else list(rows), [column])
 
 
 def _has_task(cells: list[str], stated: str | None) -> bool:
@@ -159,14 +159,16 @@ def _ids(table: Table, column: int, *, repeats: bool) -> dict[Any, list[int]]:
             raise table.error("This row has no task id", "Fill it in, or delete the row", row)
         if task in rows and not repeats:
             cause = f"Task {task!r} (column {table.names[column]!r}) has a second row"
-            raise table.error(cause, "Keep one, or name the ids with --task-column", row)
+            raise table.error(cause, f"Keep one, or name the ids with {option('task_column')}", row)
         rows.setdefault(task, []).append(row)
     return rows
 
 
 def _numbers(table: Table, columns: Sequence[int]) -> Floats:
     if not columns:
-        raise table.error("There is no column of features", "For text, use --text-column")
+        raise table.error(
+            "There is no column of features", f"For text, use {option('text_column')}"
+        )
     return np.column_stack([_column(table, column) for column in columns])
 
 
@@ -177,7 +179,7 @@ def _column(table: Table, column: int) -> Floats:
         with suppress(TypeError, ValueError, OverflowError):
             if np.isfinite(plain := np.array(cells, float)).all() and plain.ndim <= 2:
                 return plain
-    remedy = f"Column {name!r} must hold numbers. For text, use --text-column"
+    remedy = f"Column {name!r} must hold numbers. For text, use {option('text_column')}"
     numbers = read_numbers(table, cells, range(len(cells)), remedy)
     if np.isnan(numbers).any():
         row = int(np.isnan(numbers).argmax())

@@ -14,8 +14,8 @@ from seqcrowd.corpora.tables.cells import (
     read_numbers,
 )
 from seqcrowd.corpora.tables.reading import Table, read_table
-from seqcrowd.corpora.tables.spellings import spell_classes, spell_grades, spelt_as
-from seqcrowd.errors import InputError, check_choice, warn
+from seqcrowd.corpora.tables.spellings import spell_classes, spell_grades, spell_ids, spelt_as
+from seqcrowd.errors import InputError, check_choice, option, warn
 from seqcrowd.storage.atomic import PathLike
 
 _SUMMARIES = {"total", "grand total", "sum", "mean", "average", "majority", "consensus"}
@@ -127,7 +127,8 @@ class LabelReader:
         if empty := len(tasks) - len(set(rows)):
             warn(f"{table.path}: left out {empty:,} of {len(tasks):,} rows, which have no label.")
         if self.kind == "class" and "NA" in labels and "NA" not in self.missing:
-            warn(f"{table.path}: NA counts as a label. If it marks a gap, add --missing NA.")
+            remedy = f"If it marks a gap, add {option('missing', 'NA')}"
+            warn(f"{table.path}: NA counts as a label. {remedy}.")
         return self._labelled(
             table, ItemLabels([tasks[row] for row in rows], workers, labels), rows
         )
@@ -170,7 +171,7 @@ class LabelReader:
                 raise table.error(f"This row has no {role}", "Fill it in, or delete the row", row)
         if self.kind == "class":
             labels = spell_classes(table, labels)
-        return ItemLabels(tasks, workers, labels)
+        return ItemLabels(spell_ids(tasks), spell_ids(workers), labels)
 
     def _check_grades(self, table: Table, labels: list[Any], rows: Sequence[int]) -> None:
         for label in dict.fromkeys(labels):
@@ -193,7 +194,8 @@ def _required(table: Table, role: str, column: int | None) -> list[Any]:
 def _lacking(table: Table, role: str) -> InputError:
     return table.error(
         f"Cannot tell which column holds the {role}, among {listed(table.names)}",
-        f"Name it with --{role}-column. For a column per worker, use --layout wide",
+        f"Name it with {option(f'{role}_column')}. "
+        f"For a column per worker, use {option('layout', 'wide')}",
     )
 
 

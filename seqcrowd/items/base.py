@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,9 @@ import pandas as pd
 from seqcrowd.data.arrays import Floats
 from seqcrowd.estimator import Estimator
 from seqcrowd.items.confusions import mean_confusion
-from seqcrowd.items.em import Rounds, converge
+from seqcrowd.items.em import Iterations, run_em
+from seqcrowd.items.label_matrix import EMState, LabelMatrix
 from seqcrowd.items.labels import Labels
-from seqcrowd.items.votes import Belief, Votes
 
 
 @dataclass(kw_only=True, eq=False)
@@ -27,7 +27,14 @@ class Aggregator(Estimator, ABC):
     tasks_ : pandas.DataFrame
         Each task's ``label``, ``confidence`` and ``n_labels``.
     workers_ : pandas.DataFrame
-        Each worker's ``n_labels``, and what the method has learnt of them.
+        Each worker's ``n_labels``, and the method's estimates for them.
+
+    Examples
+    --------
+    >>> from seqcrowd.items import MajorityVote
+    >>> rows = [("a", "anna", "cat"), ("a", "bram", "cat"), ("a", "chen", "dog")]
+    >>> MajorityVote().fit_predict(rows).to_dict()
+    {'a': 'cat'}
     """
 
     def fit(self, data: Any, worker: Any = None, label: Any = None, *, known: Any = None) -> Self:
@@ -53,6 +60,19 @@ class Aggregator(Estimator, ABC):
     def unfitted(self) -> Self:
         """Return an aggregator with the same settings that has learnt nothing."""
         return replace(self)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            from seqcrowd.items.fitted import check_fitted  # scikit-learn is slow to import.
+
+            check_fitted(self)
+
+    if not TYPE_CHECKING:  # Type checkers would accept any attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            if name.endswith("_") and not name.startswith("_"):
+                self._check_fitted()
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     @abstractmethod
     def _fit(self, labels: Labels) -> None:
@@ -86,7 +106,7 @@ class ClassAggregator(Aggregator):
         return self.fit(data, worker, label, known=known).probas_
 
     def _record_classes(
-        self, labels: Labels, votes: Votes, posterior: Floats, **workers: Floats
+        self, labels: Labels, votes: LabelMatrix, posterior: Floats, **workers: Floats
     ) -> None:
         best = posterior.argmax(axis=1)
         tasks = {"label": labels.values[best], "confidence": posterior.max(axis=1)}
@@ -103,14 +123,14 @@ class LatentClassModel(ClassAggregator):
     Parameters
     ----------
     max_iter : int
-        The most rounds to run.
+        The most iterations to run.
     tol : float
-        Stop once a round changes the objective by less than this for each label.
+        Stop once an iteration changes the objective by less than this per label.
 
     Attributes
     ----------
     trace_ : array of shape (n_iter_,)
-        The objective after each round. It never falls.
+        The objective after each iteration. It never falls.
     n_iter_ : int
     converged_ : bool
     """
@@ -122,8 +142,8 @@ class LatentClassModel(ClassAggregator):
     def error_rates_(self) -> pd.DataFrame:
         """How likely each worker is to give each label (columns) to a task of each true class."""
         self._check_fitted()
-        belief = self._belief
-        rates = mean_confusion(belief.annotators, self._cells, belief.counts)
+        state = self._state
+        rates = mean_confusion(state.annotators, self._cells, state.counts)
         rows = pd.MultiIndex.from_product([self.workers_.index, self.classes_.rename("true")])
         return pd.DataFrame(rates.reshape(len(rows), -1), rows, self.classes_)
 
@@ -133,17 +153,17 @@ class LatentClassModel(ClassAggregator):
         return self.error_rates_.mul(np.tile(self.class_shares_, len(self.workers_)), axis=0)
 
     @abstractmethod
-    def _starts(self, labels: Labels, votes: Votes) -> Iterable[Rounds[Belief]]:
-        """Check the settings, and return the runs of which the best is to be kept."""
+    def _starts(self, labels: Labels, votes: LabelMatrix) -> Iterable[Iterations[EMState]]:
+        """Check the settings, and return one EM run for each initialisation."""
 
     def _describe_workers(self, labels: Labels) -> dict[str, Floats]:
         """Return the method's own columns of ``workers_``."""
         return {}
 
     def _fit(self, labels: Labels) -> None:
-        votes = Votes.of(labels)
-        run = converge(self._starts(labels, votes), self, len(labels))
-        self._cells, self._belief = votes.cells, run.state
+        votes = LabelMatrix.of(labels)
+        run = run_em(self._starts(labels, votes), self, len(labels))
+        self._cells, self._state = votes.cells, run.state
         self._record_classes(labels, votes, run.state.posterior, **self._describe_workers(labels))
         self.trace_, self.converged_ = np.array(run.trace), run.converged
         self.n_iter_ = len(run.trace)

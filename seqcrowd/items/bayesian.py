@@ -9,9 +9,9 @@ from seqcrowd.annotators import ConfusionMatrix, Spam
 from seqcrowd.data.arrays import Floats
 from seqcrowd.items.base import LatentClassModel
 from seqcrowd.items.confusions import PooledConfusion, even_base
-from seqcrowd.items.em import Rounds
+from seqcrowd.items.em import Iterations
+from seqcrowd.items.label_matrix import EMState, LabelMatrix, em_iterations, variational_shares
 from seqcrowd.items.labels import Labels
-from seqcrowd.items.votes import Belief, Votes, rounds, variational_shares
 
 
 @dataclass(kw_only=True, eq=False)
@@ -38,14 +38,14 @@ class IBCC(LatentClassModel):
     class_prior: float = 1.0
     pooled: bool = False
 
-    def _starts(self, labels: Labels, votes: Votes) -> Iterator[Rounds[Belief]]:
+    def _starts(self, labels: Labels, votes: LabelMatrix) -> Iterator[Iterations[EMState]]:
         self._check_at_least(0, "bonus")
         self._check_at_least(0, "class_prior", exclusive=True)
         if self.base is not None:
             self._check_at_least(0, "base", exclusive=True)
         model = PooledConfusion if self.pooled else ConfusionMatrix
         workers = model(even_base(self.base, len(labels.values)), self.bonus)
-        yield rounds(votes, workers, variational_shares(self.class_prior), votes.shares())
+        yield em_iterations(votes, workers, variational_shares(self.class_prior), votes.shares())
 
 
 @dataclass(kw_only=True, eq=False)
@@ -76,18 +76,18 @@ class MACE(LatentClassModel):
     class_prior: float = 1.0
     random_state: int | None = 0
 
-    def _starts(self, labels: Labels, votes: Votes) -> Iterator[Rounds[Belief]]:
+    def _starts(self, labels: Labels, votes: LabelMatrix) -> Iterator[Iterations[EMState]]:
         self._check_at_least(1, "n_init")
         self._check_at_least(0, "bonus")
         self._check_at_least(0, "base", "class_prior", exclusive=True)
         rng = np.random.default_rng(self.random_state)
         workers, shares = Spam(self.base, self.bonus), variational_shares(self.class_prior)
-        yield rounds(votes, workers, shares, votes.shares())
+        yield em_iterations(votes, workers, shares, votes.shares())
         for _ in range(self.n_init - 1):
-            yield rounds(votes, workers, shares, votes.one_hot(votes.drawn(rng)))
+            yield em_iterations(votes, workers, shares, votes.one_hot(votes.sample_classes(rng)))
 
     def _describe_workers(self, labels: Labels) -> dict[str, Floats]:
-        competence, _ = Spam(self.base, self.bonus).parameters(self._cells, self._belief.counts)
+        competence, _ = Spam(self.base, self.bonus).parameters(self._cells, self._state.counts)
         return {"competence": competence}
 
 
@@ -106,8 +106,8 @@ class Auto(LatentClassModel):
 
     def _fit(self, labels: Labels) -> None:
         super()._fit(labels)
-        self.method_ = "mace" if isinstance(self._belief.annotators, Spam) else "ibcc"
+        self.method_ = "mace" if isinstance(self._state.annotators, Spam) else "ibcc"
 
-    def _starts(self, labels: Labels, votes: Votes) -> Iterator[Rounds[Belief]]:
+    def _starts(self, labels: Labels, votes: LabelMatrix) -> Iterator[Iterations[EMState]]:
         for candidate in IBCC(pooled=True), MACE(n_init=1):
             yield from candidate._starts(labels, votes)

@@ -11,12 +11,12 @@ from seqcrowd.annotators.base import sum_rows
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import InputError
 
-_HYPERPRIOR_RATE = 4.0  # Firm enough to keep the classes apart where workers have few labels.
+_HYPERPRIOR_RATE = 4.0  # Strong enough to keep the classes apart where workers have few labels.
 _EVEN_COUNTS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class StatedConfusion(ConfusionMatrix):
+class PriorTableConfusion(ConfusionMatrix):
     """A confusion matrix for each worker, under a table of prior counts.
 
     Parameters
@@ -37,11 +37,11 @@ class StatedConfusion(ConfusionMatrix):
         return table[row, cells.given], table.sum(axis=1)[row[cells.contexts[0]]]
 
 
-class LikeliestConfusion(StatedConfusion):
-    """The point estimate of Dawid and Skene: observed rates, after adding the prior counts.
+class MAPConfusion(PriorTableConfusion):
+    """The maximum a posteriori confusion matrix: observed rates, after adding the prior counts.
 
     That is the mode under a Dirichlet prior whose parameters are one higher. The divergence is
-    the fall in that prior's log density from its peak.
+    that prior's log density at its own mode, less that at the estimate.
     """
 
     def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
@@ -49,7 +49,9 @@ class LikeliestConfusion(StatedConfusion):
         totals = np.add.reduceat(counts, cells.contexts[0])
         with np.errstate(divide="ignore"):
             log_rates = np.log(self.mean(cells, counts))
-        return Posterior(log_rates, _dilution(prior_total, totals) - _dilution(prior, counts))
+        return Posterior(
+            log_rates, _log_prior_ratio(prior_total, totals) - _log_prior_ratio(prior, counts)
+        )
 
     def intervals(self, cells: Cells, counts: Floats, level: float) -> tuple[Floats, Floats]:
         """Return the ends of central credible intervals, by worker, true class and given class.
@@ -66,9 +68,10 @@ class LikeliestConfusion(StatedConfusion):
 class PooledConfusion(ConfusionMatrix):
     """A confusion matrix for each worker, under a prior that is learnt from all of them.
 
-    A worker with few labels is then taken to be like the rest, and the prior is as firm as the
-    workers are alike. The state is the model with that prior. Each round improves it by a step
-    of Minka's fixed-point iteration, under a Gamma hyperprior centred on `base` and `bonus`.
+    A worker with few labels is then taken to be like the rest, and the more alike the
+    workers are, the stronger the prior. The state is the model with that prior. Each iteration
+    takes a step of Minka's fixed-point update, under a Gamma hyperprior centred on `base` and
+    `bonus`.
     """
 
     def posterior(self, cells: Cells, counts: Floats, state: Any = None) -> Posterior:
@@ -80,13 +83,13 @@ class PooledConfusion(ConfusionMatrix):
         loss = (digamma(prior_total + totals) - digamma(prior_total)).sum(axis=0)
         table = (table * gain + _HYPERPRIOR_RATE * centre) / (loss + _HYPERPRIOR_RATE)
         cost = _HYPERPRIOR_RATE * (table - centre - centre * np.log(table / centre)).sum()
-        learnt = StatedConfusion(table=table[None])
+        learnt = PriorTableConfusion(table=table[None])
         log_likelihood, divergence, _ = learnt.posterior(cells, counts)
         return Posterior(log_likelihood, divergence + float(cost), learnt)
 
 
 def even_base(base: float | None, n_classes: int) -> float:
-    """Return `base`, by default one that is no heavier in all for many classes than for two."""
+    """Return `base`, by default 2 / n_classes, so that a row's prior counts always sum to 2."""
     return _EVEN_COUNTS / n_classes if base is None else base
 
 
@@ -104,6 +107,7 @@ def mean_confusion(model: AnnotatorModel, cells: Cells, counts: Floats) -> Float
     return model.mean(every, dense.reshape(len(every), -1)).reshape(dense.shape).swapaxes(1, 2)
 
 
-def _dilution(prior: Floats, counts: Floats) -> float:
+def _log_prior_ratio(prior: Floats, counts: Floats) -> float:
+    """Return the sum of ``prior * log((prior + counts) / prior)``."""
     stated = prior > 0
     return float((prior[stated] * np.log1p(counts[stated] / prior[stated])).sum())

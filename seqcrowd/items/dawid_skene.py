@@ -8,10 +8,10 @@ import numpy as np
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import check_choice
 from seqcrowd.items.base import LatentClassModel
-from seqcrowd.items.confusions import LikeliestConfusion
-from seqcrowd.items.em import Rounds
+from seqcrowd.items.confusions import MAPConfusion
+from seqcrowd.items.em import Iterations
+from seqcrowd.items.label_matrix import EMState, LabelMatrix, em_iterations, map_shares
 from seqcrowd.items.labels import Labels
-from seqcrowd.items.votes import Belief, Votes, likeliest_shares, rounds
 
 
 @dataclass(kw_only=True, eq=False)
@@ -43,16 +43,16 @@ class DawidSkene(LatentClassModel):
 
     def _fit(self, labels: Labels) -> None:
         super()._fit(labels)
-        self.log_likelihood_ = self._belief.log_evidence
+        self.log_likelihood_ = self._state.log_evidence
 
-    def _starts(self, labels: Labels, votes: Votes) -> Iterator[Rounds[Belief]]:
+    def _starts(self, labels: Labels, votes: LabelMatrix) -> Iterator[Iterations[EMState]]:
         check_choice("start", self.start, ("shares", "random", "majority"))
         self._check_at_least(0, "smoothing")
-        workers = LikeliestConfusion(base=self.smoothing, bonus=0.0)
-        yield rounds(votes, workers, likeliest_shares(self.smoothing), self._first_guess(votes))
+        workers = MAPConfusion(base=self.smoothing, bonus=0.0)
+        yield em_iterations(votes, workers, map_shares(self.smoothing), self._first_guess(votes))
 
-    def _first_guess(self, votes: Votes) -> Floats:
+    def _first_guess(self, votes: LabelMatrix) -> Floats:
         if self.start == "random":
-            return votes.one_hot(votes.drawn(np.random.default_rng(self.random_state)))
+            return votes.one_hot(votes.sample_classes(np.random.default_rng(self.random_state)))
         shares = votes.shares()
         return votes.one_hot(shares.argmax(axis=1)) if self.start == "majority" else shares

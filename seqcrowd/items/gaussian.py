@@ -4,8 +4,8 @@ Worker j reports ``scale[j] * truth + bias[j]`` with Gaussian noise, all measure
 label (Raykar et al. 2010, section 5). Plain maximum likelihood ends with the truth equal to one
 worker's labels and that worker's precision infinite. Two things prevent it here: the truth is
 integrated out, so that no worker is credited for agreeing with themselves, and every worker starts
-with a few imagined labels as precise as the crowd's. Biases and scales are integrated out too,
-under priors whose widths are learnt, so they fade where workers do not differ in them.
+with a few pseudo-labels at the crowd's usual precision. Biases and scales are integrated out too,
+under priors whose widths are learnt, so they shrink to nothing where workers do not differ in them.
 """
 
 from collections.abc import Callable
@@ -16,17 +16,18 @@ import numpy as np
 
 from seqcrowd.data.arrays import Bools, Floats
 from seqcrowd.errors import InputError
-from seqcrowd.items.em import Rounds
+from seqcrowd.items.em import Iterations
 from seqcrowd.items.labels import Labels
 
 _LEAST_NOISE = 1e-6  # Where workers agree exactly, their noise would fall for ever.
 _LEAST_SPREAD = 1e-12
-_USUAL_SPREAD = 0.1  # Of biases and scales, in the one imagined worker that their prior adds.
+_USUAL_SPREAD = 0.1  # The variance of biases and scales in their hyperprior, worth one worker.
 
 MeanPrior = Callable[[Floats, Floats], tuple[Floats | float, float]]
-"""Learns from weighted estimates of the truth what to expect of a task before its labels.
+"""The M step for the prior mean of the truth, given each task's estimate and its weight.
 
-Returns the expected value, for all tasks or for each, and what its parameters cost the objective.
+Returns that mean, for all tasks or for each, and the penalty that its parameters subtract from the
+objective.
 """
 
 
@@ -67,19 +68,19 @@ class Estimate(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """A way in which workers differ: each one's amount of it, and its variance among them."""
+    """A random effect, such as bias: each worker's posterior, and the variance among workers."""
 
     amount: Estimate
     spread: float = _USUAL_SPREAD
 
     def learn(self, evidence: Floats, precision: Floats) -> "Effect":
-        """Update from each worker's precision-weighted evidence, and its precision."""
+        """Return the posterior, given each worker's likelihood in natural parameters."""
         variance = 1 / (precision + 1 / self.spread)
         amount = Estimate(evidence * variance, variance)
         return Effect(amount, (amount.square.sum() + _USUAL_SPREAD) / (len(variance) + 1))
 
-    def cost(self) -> float:
-        """Return the divergence from the prior; nothing for an effect that is not in use."""
+    def penalty(self) -> float:
+        """Return the KL divergence from the prior; zero for an effect that is not in use."""
         if not self.amount.variance.any():
             return 0.0
         widths = np.append(self.amount.variance, _USUAL_SPREAD) / self.spread
@@ -100,16 +101,16 @@ class Workers(NamedTuple):
         return Estimate(1 + self.stretch.amount.mean, self.stretch.amount.variance)
 
 
-class Belief(NamedTuple):
-    """What a round has learnt.
+class GaussianState(NamedTuple):
+    """The estimates after an EM iteration.
 
     Attributes
     ----------
     workers : Workers
     crowd : Estimate
-        What a task's labels alone say of it.
+        Each task's truth, from its labels alone.
     posterior : Estimate
-        What they say together with the prior.
+        The same, combined with the prior.
     spread : float
         Variance of the truth around the prior's mean.
     """
@@ -122,7 +123,7 @@ class Belief(NamedTuple):
 
 @dataclass(frozen=True)
 class GaussianWorkers:
-    """The prior of the workers: how many imagined labels each has, and what may differ."""
+    """The prior of the workers: the number of pseudo-labels, and which effects are learnt."""
 
     strength: float
     bias: bool
@@ -136,7 +137,8 @@ class GaussianWorkers:
         """Return workers who are all alike."""
 
         def effect(in_use: bool) -> Effect:
-            return Effect(Estimate(np.zeros(n_workers), np.full(n_workers, _USUAL_SPREAD * in_use)))
+            variance = _USUAL_SPREAD if in_use else 0.0
+            return Effect(Estimate(np.zeros(n_workers), np.full(n_workers, variance)))
 
         return Workers(np.ones(n_workers), effect(self.bias), effect(self.scale), 1.0)
 
@@ -159,61 +161,64 @@ class GaussianWorkers:
         noise = np.maximum(noise, _LEAST_NOISE)
         return workers._replace(noise=noise, usual_noise=1 / float(np.mean(1 / noise)))
 
-    def cost(self, workers: Workers) -> float:
-        """Return what the workers' distance from their prior takes off the objective."""
+    def penalty(self, workers: Workers) -> float:
+        """Return the divergence of the workers' noise, bias and scale from their priors."""
         noise = self.strength * _divergence(workers.usual_noise / workers.noise)
-        return noise + workers.bias.cost() + workers.stretch.cost()
+        return noise + workers.bias.penalty() + workers.stretch.penalty()
 
 
-def rounds(
+def em_iterations(
     numbers: Numbers, model: GaussianWorkers, mean_prior: MeanPrior, *, exact: bool = False
-) -> Rounds[Belief]:
-    """Learn the workers from the truth and the truth from the workers, in turn.
+) -> Iterations[GaussianState]:
+    """Alternate the E step, for each task's truth, with the M step, for workers and prior.
 
-    If `exact`, the truth is taken to be just what `mean_prior` expects.
+    If `exact`, the truth has no variance around the mean that `mean_prior` gives.
     """
     workers, spread = model.start(len(numbers.labels.workers)), _LEAST_SPREAD if exact else 1.0
     seen = numbers.labels.seen
     while True:
-        crowd, fit = _pool(numbers, workers)
+        crowd, fit = _weighted_means(numbers, workers)
         weights = 1 / (spread + crowd.variance)
-        expected, cost = mean_prior(crowd.mean, weights)
-        gap, trust = crowd.mean - expected, spread * weights
-        posterior = Estimate(expected + trust * gap, spread * np.maximum(1 - trust, 0))
+        expected, penalty = mean_prior(crowd.mean, weights)
+        gap, data_weight = crowd.mean - expected, spread * weights
+        posterior = Estimate(expected + data_weight * gap, spread * np.maximum(1 - data_weight, 0))
         fit += _log_density(gap[seen] ** 2, 1 / weights[seen])
-        yield Belief(workers, crowd, posterior, spread), fit - cost - model.cost(workers)
+        yield (
+            GaussianState(workers, crowd, posterior, spread),
+            fit - penalty - model.penalty(workers),
+        )
         workers = model.learn(numbers, posterior, workers)
         if not exact:
-            scatter = ((trust * gap) ** 2 + posterior.variance)[seen].mean()
+            scatter = ((data_weight * gap) ** 2 + posterior.variance)[seen].mean()
             spread = max(float(scatter), _LEAST_SPREAD)
 
 
 def common_mean(estimates: Floats, weights: Floats) -> tuple[float, float]:
-    """Expect the same of every task."""
+    """Return the weighted mean as the prior mean of every task, without a penalty."""
     return float(np.average(estimates, weights=weights)), 0.0
 
 
-def _pool(numbers: Numbers, workers: Workers) -> tuple[Estimate, float]:
+def _weighted_means(numbers: Numbers, workers: Workers) -> tuple[Estimate, float]:
     """Return the precision-weighted mean of each task, and the log density of labels around it."""
     labels, who = numbers.labels, numbers.labels.worker
     unbiased = numbers.given - workers.bias.amount.mean[who]
     precision = labels.per_task((workers.scale.square / workers.noise)[who])
     inferred = (precision > 0) & ~numbers.is_known
-    mean, doubt = np.nan_to_num(numbers.known), np.where(numbers.is_known, 0, np.inf)
-    doubt[inferred] = 1 / precision[inferred]
+    mean, variance = np.nan_to_num(numbers.known), np.where(numbers.is_known, 0, np.inf)
+    variance[inferred] = 1 / precision[inferred]
     total = labels.per_task((workers.scale.mean / workers.noise)[who] * unbiased)
-    mean[inferred] = total[inferred] * doubt[inferred]
+    mean[inferred] = total[inferred] * variance[inferred]
     squares = _squared_errors(numbers, workers, Estimate(mean[labels.task], np.zeros(len(labels))))
-    fit = _log_density(squares, workers.noise[who]) - _log_density(0.0, doubt[inferred])
-    return Estimate(mean, doubt), fit
+    fit = _log_density(squares, workers.noise[who]) - _log_density(0.0, variance[inferred])
+    return Estimate(mean, variance), fit
 
 
 def _squared_errors(numbers: Numbers, workers: Workers, truth: Estimate) -> Floats:
     """Return the expected square of each label's noise, given the truth behind each label."""
     who, bias, scale = numbers.labels.worker, workers.bias.amount, workers.scale
     errors = numbers.given - bias.mean[who] - scale.mean[who] * truth.mean
-    doubt = scale.square[who] * truth.variance + scale.variance[who] * truth.mean**2
-    return errors**2 + doubt + bias.variance[who]
+    variance = scale.square[who] * truth.variance + scale.variance[who] * truth.mean**2
+    return errors**2 + variance + bias.variance[who]
 
 
 def _log_density(squares: Floats | float, variance: Floats) -> float:

@@ -70,7 +70,7 @@ class Labels:
 
     @property
     def comparable(self) -> bool:
-        """Whether any label can be set against another, or against a known answer."""
+        """Whether any task has two labels, or a label and a known answer."""
         return bool((self.per_task() + (self.known >= 0)).max() > 1)
 
     @property
@@ -93,7 +93,7 @@ class Labels:
         if (rows < 0).any():
             warn(f"Left out {(rows < 0).sum():,} known answers, whose tasks nobody labelled.")
         rows, answers = rows[rows >= 0], answers[rows >= 0]
-        labels = self._admitting(pd.Index(answers.tolist()).unique())
+        labels = self._with_new_values(pd.Index(answers.tolist()).unique())
         codes, fixed = labels.values.get_indexer(answers), labels.known.copy()
         fixed[rows] = codes
         if (clash := fixed[rows] != codes).any():
@@ -110,9 +110,9 @@ class Labels:
         grades = pd.Index(list(order), name="label")
         if not grades.is_unique:
             raise InputError("The order of the grades names one twice", "Name each once")
-        if len(strays := self.values[grades.get_indexer(self.values) < 0]):
+        if len(unknown := self.values[grades.get_indexer(self.values) < 0]):
             raise InputError(
-                f"The label {strays.tolist()[0]!r} is not among the grades {grades.tolist()}",
+                f"The label {unknown.tolist()[0]!r} is not among the grades {grades.tolist()}",
                 "Correct it, or add it to the order",
             )
         return replace(self._with_values(grades), ordered=True)
@@ -150,11 +150,11 @@ class Labels:
 
     def _numbers(self, remedy: str) -> Floats:
         numbers = _as_numbers(self.values)
-        if len(strays := self.values[~np.isfinite(numbers)]):
-            raise InputError(f"The label {strays.tolist()[0]!r} is not a finite number", remedy)
+        if len(unknown := self.values[~np.isfinite(numbers)]):
+            raise InputError(f"The label {unknown.tolist()[0]!r} is not a finite number", remedy)
         return numbers
 
-    def _admitting(self, answers: pd.Index) -> Self:
+    def _with_new_values(self, answers: pd.Index) -> Self:
         """Add to the values the known answers that no worker gave."""
         new = answers[self.values.get_indexer(answers) < 0]
         if not len(new):

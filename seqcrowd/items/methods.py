@@ -33,6 +33,12 @@ def make_aggregator(method: str = "auto", *, kind: str = "class", **settings: An
     kind : {"class", "ordinal", "number"}
     **settings
         Those of the method's class.
+
+    Examples
+    --------
+    >>> rows = [("a", "anna", 1.0), ("a", "bram", 2.0), ("a", "chen", 9.0)]
+    >>> make_aggregator("median", kind="number").fit_predict(rows).to_dict()
+    {'a': 2.0}
     """
     return look_up(_METHODS, kind, method)().set_params(**settings)
 

@@ -12,8 +12,8 @@ import pandas as pd
 
 from seqcrowd.data.arrays import Floats
 from seqcrowd.items.base import Aggregator
-from seqcrowd.items.em import converge
-from seqcrowd.items.gaussian import GaussianWorkers, Numbers, common_mean, rounds
+from seqcrowd.items.em import run_em
+from seqcrowd.items.gaussian import GaussianWorkers, Numbers, common_mean, em_iterations
 from seqcrowd.items.labels import Labels
 from seqcrowd.items.units import Units
 
@@ -26,14 +26,14 @@ class Mean(Aggregator):
     """
 
     _statistic: ClassVar[str] = "mean"
-    _inefficiency: ClassVar[float] = 1.0
+    _variance_factor: ClassVar[float] = 1.0
 
     def _fit(self, labels: Labels) -> None:
         given, known = labels.numbers()
         by_task, tasks = pd.Series(given).groupby(labels.task), range(len(labels.tasks))
         centres = by_task.agg(self._statistic).reindex(tasks).to_numpy()
         answers = np.where(np.isnan(known), centres, known)
-        noise = by_task.var().mean() * self._inefficiency  # NaN if no task has two labels.
+        noise = by_task.var().mean() * self._variance_factor  # NaN if no task has two labels.
         variance = np.where(np.isnan(known), noise / np.maximum(labels.per_task(), 1), 0)
         spread = np.maximum(np.nanvar(answers) - variance.mean(), 0)
         errors, n = given - answers[labels.task], labels.per_worker()
@@ -44,10 +44,10 @@ class Mean(Aggregator):
 
 @dataclass(kw_only=True, eq=False)
 class Median(Mean):
-    """The median of a task's labels, which a few wild ones cannot move."""
+    """The median of a task's labels, which a few outliers cannot move."""
 
     _statistic: ClassVar[str] = "median"
-    _inefficiency: ClassVar[float] = np.pi / 2
+    _variance_factor: ClassVar[float] = np.pi / 2
 
 
 @dataclass(kw_only=True, eq=False)
@@ -64,15 +64,15 @@ class WeightedMean(Aggregator):
     scale : bool
         Learn and remove a factor by which each worker stretches the distance from the mean label.
     prior_labels : float
-        Every worker starts with this many imagined labels, as precise as the crowd's.
+        Every worker starts with this many pseudo-labels, at the crowd's usual precision.
         They keep a worker who happens to agree with the others from taking all the weight.
     max_iter, tol
-        The most rounds, and the change of the objective for each label at which to stop.
+        The most EM iterations, and the change in the objective per label at which to stop.
 
     Attributes
     ----------
     trace_ : array of shape (n_iter_,)
-        The log posterior after each round, up to a constant. It never falls.
+        The log posterior after each iteration, up to a constant. It never falls.
     n_iter_ : int
     converged_ : bool
     """
@@ -85,17 +85,19 @@ class WeightedMean(Aggregator):
 
     def _fit(self, labels: Labels) -> None:
         numbers, comparable = Numbers.of(labels), labels.comparable
-        model = GaussianWorkers(self.prior_labels, self.bias & comparable, self.scale & comparable)
-        run = converge([rounds(numbers, model, common_mean)], self, len(labels))
-        belief, units = run.state, Units.of(numbers, run.state)
-        answers = units.answers(numbers, belief.crowd.mean)
+        model = GaussianWorkers(
+            self.prior_labels, self.bias and comparable, self.scale and comparable
+        )
+        run = run_em([em_iterations(numbers, model, common_mean)], self, len(labels))
+        state, units = run.state, Units.of(numbers, run.state)
+        answers = units.answers(numbers, state.crowd.mean)
         if not numbers.is_known.any():  # Ratings stay on their scale.
             given, _ = labels.numbers()
             answers = answers.clip(given.min(), given.max())
-        variance = belief.crowd.variance * (1 if comparable else np.nan)
-        tasks = _describe(answers, variance, belief.spread)
+        variance = state.crowd.variance if comparable else np.full(len(answers), np.nan)
+        tasks = _describe(answers, variance, state.spread)
         tasks["standard_error"] *= units.factor
-        self._record(labels, tasks, units.describe_workers(numbers, belief))
+        self._record(labels, tasks, units.describe_workers(numbers, state))
         self.trace_, self.converged_ = np.array(run.trace), run.converged
         self.n_iter_ = len(run.trace)
 

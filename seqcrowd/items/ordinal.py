@@ -8,14 +8,14 @@ import numpy as np
 
 from seqcrowd.data.arrays import Floats
 from seqcrowd.items.base import ClassAggregator
+from seqcrowd.items.label_matrix import LabelMatrix
 from seqcrowd.items.labels import Labels
 from seqcrowd.items.two_coin import TwoCoin
-from seqcrowd.items.votes import Votes
 
 
 @dataclass(kw_only=True, eq=False)
 class Ordinal(ClassAggregator):
-    """Ask of each grade but the highest whether a task is above it, and combine the answers.
+    """Aggregate grades as binary questions, one per threshold: is the task above this grade?
 
     ``workers_`` has a ``bias``: by how many grades a worker is above the truth on average.
 
@@ -45,14 +45,14 @@ class Ordinal(ClassAggregator):
         posterior = grade_probabilities(above.reshape(-1, len(labels.tasks)).T)
         excess = labels.label - (posterior @ np.arange(n_grades))[labels.task]
         bias = labels.per_worker(excess) / labels.per_worker()
-        self._record_classes(labels, Votes.of(labels), posterior, bias=bias)
+        self._record_classes(labels, LabelMatrix.of(labels), posterior, bias=bias)
 
 
 def grade_probabilities(above: Floats) -> Floats:
-    """Turn each row's probabilities of being above each grade into those of the grades.
+    """Turn P(grade > k), of shape (n_tasks, n_grades - 1), into P(grade = k).
 
-    Separate fits may hold a task likelier to be above 3 than above 2. Sorting mends that, and
-    never moves a row further from any monotone one, the true one included.
+    Separate fits may give P(grade > 3) > P(grade > 2). Sorting each row restores monotonicity,
+    and cannot increase its distance from the true, monotone, row.
     """
     cumulative = np.sort(1 - above, axis=1)
     return np.diff(cumulative, axis=1, prepend=0.0, append=1.0)

@@ -11,15 +11,15 @@ from seqcrowd.annotators import Cells
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import InputError
 from seqcrowd.items.base import LatentClassModel
-from seqcrowd.items.confusions import LikeliestConfusion, mean_confusion
-from seqcrowd.items.em import Rounds
+from seqcrowd.items.confusions import MAPConfusion, mean_confusion
+from seqcrowd.items.em import Iterations
+from seqcrowd.items.label_matrix import EMState, LabelMatrix, em_iterations, map_shares
 from seqcrowd.items.labels import Labels
-from seqcrowd.items.votes import Belief, Votes, likeliest_shares, rounds
 
 Beta = tuple[float, float]
 CoinPrior = Beta | Mapping[Any, Beta]
 USUAL_COIN: Beta = (5.0, 2.0)
-"""Peaks at 0.8, and weighs as much as five labels."""
+"""The default Beta prior: its mode is 0.8, and it counts as five labels."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -48,16 +48,16 @@ class TwoCoin(LatentClassModel):
     positive: Any = None
     level: float = 0.95
 
-    def _starts(self, labels: Labels, votes: Votes) -> Iterator[Rounds[Belief]]:
+    def _starts(self, labels: Labels, votes: LabelMatrix) -> Iterator[Iterations[EMState]]:
         classes = _pseudo_counts(self.prevalence_prior)
-        shares = likeliest_shares(classes[::-1] if self._positive(labels) else classes)
-        yield rounds(votes, self._coins(labels), shares, votes.shares())
+        shares = map_shares(classes[::-1] if self._positive(labels) else classes)
+        yield em_iterations(votes, self._coins(labels), shares, votes.shares())
 
     def _describe_workers(self, labels: Labels) -> dict[str, Floats]:
-        counts, positive = self._belief.counts, self._positive(labels)
+        counts, positive = self._state.counts, self._positive(labels)
         return describe_coins(self._coins(labels), self._cells, counts, self.level, positive)
 
-    def _coins(self, labels: Labels) -> LikeliestConfusion:
+    def _coins(self, labels: Labels) -> MAPConfusion:
         priors = self.sensitivity_prior, self.specificity_prior
         return coins(labels, *priors, self._positive(labels))
 
@@ -72,7 +72,7 @@ class TwoCoin(LatentClassModel):
 
 def coins(
     labels: Labels, sensitivity: CoinPrior, specificity: CoinPrior, positive: int = 1
-) -> LikeliestConfusion:
+) -> MAPConfusion:
     """Return the annotator model that has these Beta priors."""
     if len(labels.values) != 2:
         raise InputError(
@@ -82,11 +82,11 @@ def coins(
     table = np.empty((len(labels.workers), 2, 2))
     for true, prior in (positive, sensitivity), (1 - positive, specificity):
         table[:, [true, 1 - true], true] = _per_worker(prior, labels.workers)
-    return LikeliestConfusion(table=table)
+    return MAPConfusion(table=table)
 
 
 def describe_coins(
-    model: LikeliestConfusion, cells: Cells, counts: Floats, level: float, positive: int = 1
+    model: MAPConfusion, cells: Cells, counts: Floats, level: float, positive: int = 1
 ) -> dict[str, Floats]:
     """Return each worker's sensitivity and specificity, with credible intervals."""
     tables = mean_confusion(model, cells, counts), *model.intervals(cells, counts, level)
@@ -100,8 +100,8 @@ def describe_coins(
 def _per_worker(prior: CoinPrior, workers: pd.Index) -> Floats:
     if not isinstance(prior, Mapping):
         return _pseudo_counts(prior)
-    if strangers := [worker for worker in prior if worker not in workers]:
-        raise InputError(f"There is a prior for {strangers[0]!r}, who gave no label", "Remove it")
+    if unknown := [worker for worker in prior if worker not in workers]:
+        raise InputError(f"There is a prior for {unknown[0]!r}, who gave no label", "Remove it")
     return np.array([_pseudo_counts(prior.get(worker, USUAL_COIN)) for worker in workers])
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from seqcrowd.items.base import ClassAggregator
+from seqcrowd.items.label_matrix import LabelMatrix
 from seqcrowd.items.labels import Labels
-from seqcrowd.items.votes import Votes
 
 
 @dataclass(kw_only=True, eq=False)
@@ -17,7 +17,7 @@ class MajorityVote(ClassAggregator):
     """
 
     def _fit(self, labels: Labels) -> None:
-        votes = Votes.of(labels)
+        votes = LabelMatrix.of(labels)
         shares = votes.shares()
         agreement = votes.accuracy(votes.one_hot(shares.argmax(axis=1)))
         self._record_classes(labels, votes, shares, accuracy=agreement)

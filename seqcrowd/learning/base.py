@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from seqcrowd.annotators.base import sum_rows
 from seqcrowd.chain.dirichlet import dirichlet_mean
@@ -14,8 +14,9 @@ from seqcrowd.data.arrays import Array, Floats
 from seqcrowd.errors import InputError
 from seqcrowd.items.confusions import dense_counts
 from seqcrowd.items.em import Run
+from seqcrowd.items.fitted import check_fitted
+from seqcrowd.items.label_matrix import LabelMatrix
 from seqcrowd.items.labels import Labels
-from seqcrowd.items.votes import Votes
 from seqcrowd.learning.linear import NewtonLogistic
 from seqcrowd.learning.targets import crowd_labels, row_ids
 from seqcrowd.learning.training import Trainer, probabilities
@@ -29,7 +30,15 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     predictor_ : estimator
         The fitted copy of `predictor`.
     workers_ : pandas.DataFrame
-        Each worker's ``n_labels``, and what the method has learnt of them.
+        Each worker's ``n_labels``, and the method's estimates for them.
+
+    Examples
+    --------
+    >>> from seqcrowd.learning import RaykarClassifier
+    >>> X = [[0.0], [0.1], [0.9], [1.0]]
+    >>> y = [["no", "no"], ["no", None], ["yes", "yes"], [None, "yes"]]  # A column per worker.
+    >>> RaykarClassifier().fit(X, y).predict([[0.05], [0.95]]).tolist()
+    ['no', 'yes']
     """
 
     predictor: Any
@@ -74,7 +83,7 @@ class CrowdEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _features(self, X: Any, *, reset: bool = False) -> Any:
         if not reset:
-            check_is_fitted(self)
+            check_fitted(self)
         finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
         try:
             return validate_data(
@@ -125,7 +134,7 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
     @property
     def confusion_(self) -> Floats:
         """The probability of each label by worker, true class and given class."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._confusion()
 
     def _confusion(self) -> Floats:
@@ -145,7 +154,9 @@ class CrowdClassifier(ClassifierMixin, CrowdEstimator):  # type: ignore[misc]
             raise InputError("A label is infinity", "Mark a missing label with NaN or None")
         self.classes_ = values.to_numpy()
 
-    def _record_truth(self, labels: Labels, votes: Votes, truth: Floats, **workers: Floats) -> None:
+    def _record_truth(
+        self, labels: Labels, votes: LabelMatrix, truth: Floats, **workers: Floats
+    ) -> None:
         self.truth_proba_ = np.ascontiguousarray(truth)
         self._cells, self._counts = votes.cells, votes.counts(truth)
         self.workers_ = labels.worker_table({"accuracy": votes.accuracy(truth), **workers})

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from seqcrowd.chain.dirichlet import dirichlet_mean
 from seqcrowd.data.arrays import Floats
 
-_STEPS_A_ROUND = 10
+_STEPS_PER_ITERATION = 10
 
 
 class Gate(Protocol):
@@ -23,7 +23,7 @@ class Gate(Protocol):
         """Return each annotator's probability of each group."""
 
     def learn(self, profiles: Floats, counts: Floats) -> Self:
-        """Return a gate that fits better each annotator's expected labels from each group."""
+        """The M step: return a gate fitted to expected `counts`, (n_profiles, n_groups)."""
 
 
 class SharedGate(NamedTuple):
@@ -43,9 +43,9 @@ class SharedGate(NamedTuple):
 
 
 class NetworkGate(NamedTuple):
-    """C-MoA's gate: a layer of groups times classes rectified units, without biases.
+    """C-MoA's gate: a network with one hidden layer of n_groups * n_classes ReLUs, and no biases.
 
-    Having none, it grows surer of an annotator in proportion to their number of labels.
+    Without biases, its logits scale with an annotator's number of labels.
     """
 
     hidden: Floats
@@ -54,7 +54,7 @@ class NetworkGate(NamedTuple):
 
     @classmethod
     def random(cls, profiles: Floats, n_groups: int, rng: np.random.Generator) -> Self:
-        """Return an untrained gate for annotators like these."""
+        """Return a gate with random weights, scaled to `profiles`, (n_annotators, n_classes)."""
         n_classes, width = profiles.shape[1], n_groups * profiles.shape[1]
         hidden, output = rng.normal(size=(n_classes, width)), rng.normal(size=(width, n_groups))
         hidden *= np.sign(profiles.mean(axis=0) @ hidden)  # A unit that is never on cannot learn.
@@ -72,21 +72,22 @@ class NetworkGate(NamedTuple):
         totals = counts.sum(axis=1, keepdims=True)
 
         def cross_entropy(flat: Floats) -> tuple[float, Floats]:
-            gate = self._holding(flat)
+            gate = self._with_weights(flat)
             units, logs = gate._forward(profiles)
             by_scores = totals * np.exp(logs) - counts
             by_units = (by_scores @ gate.output.T) * (units > 0)
             by_hidden = profiles.T @ by_units / self.usual_labels
             return -(counts * logs).sum(), np.append(by_hidden, units.T @ by_scores)
 
-        start, limits = np.append(self.hidden, self.output), {"maxiter": _STEPS_A_ROUND}
-        return self._holding(minimize(cross_entropy, start, (), "L-BFGS-B", True, options=limits).x)
+        start, limits = np.append(self.hidden, self.output), {"maxiter": _STEPS_PER_ITERATION}
+        found = minimize(cross_entropy, start, method="L-BFGS-B", jac=True, options=limits)
+        return self._with_weights(found.x)
 
     def _forward(self, profiles: Floats) -> tuple[Floats, Floats]:
         units = np.maximum(profiles @ (self.hidden / self.usual_labels), 0)
         return units, log_softmax(np.asfortranarray(units @ self.output), axis=1)
 
-    def _holding(self, flat: Floats) -> "NetworkGate":
+    def _with_weights(self, flat: Floats) -> "NetworkGate":
         hidden, output = np.split(flat, [self.hidden.size])
         return self._replace(
             hidden=hidden.reshape(self.hidden.shape), output=output.reshape(self.output.shape)

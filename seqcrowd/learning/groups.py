@@ -11,9 +11,9 @@ from scipy.special import softmax
 from seqcrowd.annotators.base import sum_rows
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import InputError, check_choice
-from seqcrowd.items.em import Rounds, Run, converge
+from seqcrowd.items.em import Iterations, Run, run_em
+from seqcrowd.items.label_matrix import LabelMatrix
 from seqcrowd.items.labels import Labels
-from seqcrowd.items.votes import Votes
 from seqcrowd.learning import mixture
 from seqcrowd.learning.base import CrowdClassifier, check_count
 from seqcrowd.learning.gates import Gate, NetworkGate, SharedGate
@@ -39,7 +39,7 @@ class GroupModel(CrowdClassifier):
     n_init : int
         Starts from k-means for each number, of which the best is kept.
     max_iter, tol
-        The most rounds, and the change of the objective for each label at which to stop.
+        The most EM iterations, and the change in the objective per label at which to stop.
     random_state : int, RandomState or None
 
     Attributes
@@ -57,7 +57,7 @@ class GroupModel(CrowdClassifier):
     """
 
     caption: ClassVar[str]
-    """What the groups are, for whoever is shown them."""
+    """A sentence on how to read the groups, for plots and messages."""
 
     def __init__(
         self,
@@ -93,11 +93,13 @@ class GroupModel(CrowdClassifier):
         return np.tensordot(self.predict_groups(X, y).to_numpy(), self.group_confusion_, 1)
 
     @abstractmethod
-    def _votes(self, labels: Labels) -> Votes:
-        """Return as much of the labels as the model sees."""
+    def _votes(self, labels: Labels) -> LabelMatrix:
+        """Return the labels as a matrix; CMM's leaves out who gave them."""
 
     @abstractmethod
-    def _start(self, votes: Votes, n_groups: int, rng: np.random.Generator) -> tuple[Gate, Floats]:
+    def _start(
+        self, votes: LabelMatrix, n_groups: int, rng: np.random.Generator
+    ) -> tuple[Gate, Floats]:
         """Return a new gate, and first counts by cell, group and true class."""
 
     @abstractmethod
@@ -120,7 +122,7 @@ class GroupModel(CrowdClassifier):
         self._record_groups(state, votes)
         self._membership = groups = self._assign(X, labels)
         columns = {"group": groups.argmax(axis=1), "group_probability": groups.max(axis=1)}
-        self._record_truth(labels, Votes.of(labels), state.truth, **columns)
+        self._record_truth(labels, LabelMatrix.of(labels), state.truth, **columns)
         self.global_confusion_ = np.tensordot(self.groups_["share"], self.group_confusion_, 1)
 
     def _numbers_of_groups(self) -> list[int]:
@@ -134,16 +136,16 @@ class GroupModel(CrowdClassifier):
         return numbers
 
     def _best_run(
-        self, votes: Votes, n_groups: int, first: Trainer, rng: np.random.Generator
+        self, votes: LabelMatrix, n_groups: int, first: Trainer, rng: np.random.Generator
     ) -> Run[Mixture]:
-        def start() -> Rounds[Mixture]:
+        def start() -> Iterations[Mixture]:
             gate, counts = self._start(votes, n_groups, rng)
-            return mixture.rounds(votes, gate, first.branch(), counts)
+            return mixture.em_iterations(votes, gate, first.branch(), counts)
 
         starts = (start() for _ in range(self.n_init if n_groups > 1 else 1))
-        return converge(starts, self, int(votes.matrix.sum()))
+        return run_em(starts, self, int(votes.matrix.sum()))
 
-    def _record_groups(self, state: Mixture, votes: Votes) -> None:
+    def _record_groups(self, state: Mixture, votes: LabelMatrix) -> None:
         self.predictor_, self._gate = state.trainer.predictor, state.gate
         self._order = np.argsort(-identity_similarity(state.confusion), kind="stable")
         self.group_confusion_ = confusion = state.confusion[self._order]
@@ -169,10 +171,12 @@ class CMM(GroupModel):
 
     caption = "CMM's groups are one of many splits of the crowd that fit equally well"
 
-    def _votes(self, labels: Labels) -> Votes:
-        return Votes.of(labels.anonymous())
+    def _votes(self, labels: Labels) -> LabelMatrix:
+        return LabelMatrix.of(labels.anonymous())
 
-    def _start(self, votes: Votes, n_groups: int, rng: np.random.Generator) -> tuple[Gate, Floats]:
+    def _start(
+        self, votes: LabelMatrix, n_groups: int, rng: np.random.Generator
+    ) -> tuple[Gate, Floats]:
         gate = SharedGate(np.full(n_groups, 1 / n_groups))
         return gate, mixture.start_by_labels(votes, n_groups, rng)
 
@@ -192,23 +196,25 @@ class CMoA(GroupModel):
 
     caption = "C-MoA's groups of annotators, told apart by the classes that they give"
 
-    def _votes(self, labels: Labels) -> Votes:
-        return Votes.of(labels)
+    def _votes(self, labels: Labels) -> LabelMatrix:
+        return LabelMatrix.of(labels)
 
-    def _start(self, votes: Votes, n_groups: int, rng: np.random.Generator) -> tuple[Gate, Floats]:
+    def _start(
+        self, votes: LabelMatrix, n_groups: int, rng: np.random.Generator
+    ) -> tuple[Gate, Floats]:
         gate = NetworkGate.random(mixture.profiles_of(votes), n_groups, rng)
         return gate, mixture.start_by_annotators(votes, n_groups, rng)
 
     def _assign(self, X: Any, labels: Labels) -> Floats:
-        return self._gated(mixture.profiles_of(Votes.of(labels)))
+        return self._gated(mixture.profiles_of(LabelMatrix.of(labels)))
 
 
 def _compare(runs: dict[int, Run[Mixture]], n_labels: int) -> pd.DataFrame:
-    rows = {
-        n: (state.log_likelihood, state.confusion[:, :, 1:].size + state.gate.n_parameters)
-        for n, run in runs.items()
-        for state in [run.state]
-    }
+    """Return the log likelihood, number of parameters and BIC for each number of groups."""
+    rows = {}
+    for n_groups, run in runs.items():
+        n_parameters = run.state.confusion[:, :, 1:].size + run.state.gate.n_parameters
+        rows[n_groups] = run.state.log_likelihood, n_parameters
     table = pd.DataFrame.from_dict(rows, "index", columns=["likelihood", "n_parameters"])
     table["bic"] = table["n_parameters"] * np.log(n_labels) - 2 * table["likelihood"]
     return table.rename_axis("n_groups")

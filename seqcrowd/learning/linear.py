@@ -15,15 +15,16 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from seqcrowd.data.arrays import Array, Floats
 from seqcrowd.errors import InputError
+from seqcrowd.items.fitted import check_fitted
 
 Loss = tuple[float, Floats, Callable[[Floats], Floats]]
 """A loss, its gradient by the scores, and the product of its Hessian with a change of them."""
 
-_PRECISIONS = 10.0 ** np.arange(1, -4.1, -0.5)  # For each feature; tried from the firmest down.
+_PRECISIONS = 10.0 ** np.arange(1, -4.1, -0.5)  # For each feature; tried from the strongest down.
 _FOLDS = 3
 _TUNING_ROWS = 20_000
 
@@ -55,7 +56,7 @@ class _NewtonModel(BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     def _standardise(self, X: Any) -> None:
-        """Note means and scales. Sparse features share a scale, or rare ones would prevail."""
+        """Store means and scales. Sparse features share one scale, or rare ones would dominate."""
         scaler = StandardScaler(with_mean=False).fit(X)
         shared = np.full(X.shape[1], np.sqrt(scaler.var_.mean()) or 1.0)
         self._mean, self._scale = scaler.mean_, (shared if issparse(X) else scaler.scale_)[:, None]
@@ -72,7 +73,7 @@ class _NewtonModel(BaseEstimator, ABC):  # type: ignore[misc]
         total = weights.sum() or 1.0
         curvature: dict[str, Any] = {}
 
-        def pull_back(by_scores: Floats, solution: Floats) -> Floats:
+        def backpropagate(by_scores: Floats, solution: Floats) -> Floats:
             by_intercept = by_scores.sum(axis=0)
             by_coef = (X.T @ by_scores - np.outer(self._mean, by_intercept)) / self._scale
             return np.append((by_coef + precision * solution[:-1]) / total, by_intercept / total)
@@ -82,17 +83,22 @@ class _NewtonModel(BaseEstimator, ABC):  # type: ignore[misc]
             loss, gradient, hessian = self._loss(self._scores(X, solution), targets, weights)
             curvature.update(at=flat.copy(), hessian=hessian)
             loss += precision / 2 * (solution[:-1] ** 2).sum()
-            return loss / total, pull_back(gradient, solution)
+            return loss / total, backpropagate(gradient, solution)
 
         def hessian_times(flat: Floats, direction: Floats) -> Floats:
             if not np.array_equal(flat, curvature["at"]):
                 objective(flat)
             change = direction.reshape(start.shape)
-            return pull_back(curvature["hessian"](self._scores(X, change)), change)
+            return backpropagate(curvature["hessian"](self._scores(X, change)), change)
 
         limits = {"gtol": 1e-5, "maxiter": 200}
         found = minimize(
-            objective, start.ravel(), (), "trust-ncg", True, hessp=hessian_times, options=limits
+            objective,
+            start.ravel(),
+            method="trust-ncg",
+            jac=True,
+            hessp=hessian_times,
+            options=limits,
         )
         return np.reshape(found.x, start.shape)
 
@@ -122,7 +128,7 @@ class _NewtonModel(BaseEstimator, ABC):  # type: ignore[misc]
         return X, y, weights
 
     def _decide(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        check_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         scores: Floats = X @ self.coef_.T + self.intercept_
         return scores

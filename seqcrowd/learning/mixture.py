@@ -14,17 +14,17 @@ from sklearn.cluster import KMeans
 from seqcrowd.annotators.base import sum_rows
 from seqcrowd.chain.dirichlet import dirichlet_mean
 from seqcrowd.data.arrays import Floats
-from seqcrowd.items.em import Rounds
-from seqcrowd.items.votes import Votes
+from seqcrowd.items.em import Iterations
+from seqcrowd.items.label_matrix import LabelMatrix
 from seqcrowd.learning.gates import Gate
 from seqcrowd.learning.training import Trainer
 
 _SMOOTHING = 0.01  # Keeps every label possible, for annotators who come later.
-_START_DOUBT = 0.05  # Lets a label leave the cluster in which it starts.
+_START_SMOOTHING = 0.05  # Lets a label leave the cluster in which it starts.
 _TINY = 1e-300
 
 
-class Counts(NamedTuple):
+class ExpectedCounts(NamedTuple):
     """Expected labels, by task and true class, and by cell, group and true class."""
 
     by_task: Floats
@@ -32,7 +32,10 @@ class Counts(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """What a round has learnt: parameters, and what follows from them."""
+    """The state after an EM iteration.
+
+    `confusion` has shape (n_groups, true class, given class), and `truth` (n_tasks, n_classes).
+    """
 
     confusion: Floats
     gate: Gate
@@ -41,7 +44,7 @@ class Mixture(NamedTuple):
     log_likelihood: float
 
 
-def profiles_of(votes: Votes) -> Floats:
+def profiles_of(votes: LabelMatrix) -> Floats:
     """Return how often each annotator gave each class."""
     cells = votes.cells
     profiles = np.zeros((cells.n_annotators, cells.n_classes))
@@ -49,17 +52,19 @@ def profiles_of(votes: Votes) -> Floats:
     return profiles
 
 
-def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Rounds[Mixture]:
+def em_iterations(
+    votes: LabelMatrix, gate: Gate, trainer: Trainer, by_cell: Floats
+) -> Iterations[Mixture]:
     """Run EM from the vote shares, and from first counts by cell, group and true class."""
     cells, n_labels = votes.cells, votes.matrix.sum(axis=1)
-    # The gate sees an annotator's other labels only, or for one with few it would give the label
-    # away. Those have few distinct profiles, and it sees each once.
+    # The gate's input leaves out the label that it is to explain; otherwise, for an annotator with
+    # few labels, it could read that label off. Equal profiles are evaluated once.
     others = profiles_of(votes)[cells.annotator] - votes.one_hot(cells.given)
     profiles, profile = np.unique(np.maximum(others, 0), axis=0, return_inverse=True)
     unlabelled = np.flatnonzero((n_labels == 0) & (votes.known >= 0))
     n_labels[unlabelled] = 1  # A known answer counts as one label that cannot be wrong.
     usual = n_labels[n_labels > 0].mean()
-    allowed = votes.fixed(np.ones((len(n_labels), cells.n_classes)))
+    allowed = votes.with_known(np.ones((len(n_labels), cells.n_classes)))
     truth = votes.shares()
     while True:
         by_label = sum_rows(by_cell.reshape(len(cells), -1), cells.given, cells.n_classes)
@@ -68,7 +73,7 @@ def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Round
         gate = gate.learn(profiles, by_profile)
         logs, penalty = trainer.classify(truth * (n_labels / usual)[:, None])
         predicted = np.maximum(np.exp(logs), _TINY) * allowed
-        counts, fit = _expect(votes, gate.probabilities(profiles)[profile], confusion, predicted)
+        counts, fit = _e_step(votes, gate.probabilities(profiles)[profile], confusion, predicted)
         fit += logs[unlabelled, votes.known[unlabelled]].sum()
         by_task = np.where(counts.by_task.any(axis=1, keepdims=True), counts.by_task, predicted)
         truth, by_cell = dirichlet_mean(0.0, by_task), counts.by_cell
@@ -76,23 +81,25 @@ def rounds(votes: Votes, gate: Gate, trainer: Trainer, by_cell: Floats) -> Round
         yield Mixture(confusion, gate, trainer, truth, fit), objective
 
 
-def _expect(
-    votes: Votes, groups: Floats, confusion: Floats, predicted: Floats
-) -> tuple[Counts, float]:
+def _e_step(
+    votes: LabelMatrix, groups: Floats, confusion: Floats, predicted: Floats
+) -> tuple[ExpectedCounts, float]:
     """The E step, given each cell's `groups`: return expected counts and the log likelihood."""
     cells, labels = votes.cells, votes.matrix.tocoo()
     joint = groups[:, :, None] * confusion.transpose(2, 0, 1)[cells.given]
     likelihood = joint.sum(axis=1)
-    chance = np.einsum("lk,lk->l", predicted[labels.row], likelihood[labels.col])
+    probability = np.einsum("lk,lk->l", predicted[labels.row], likelihood[labels.col])
     ratio = csr_array(
-        (labels.data / chance, votes.matrix.indices, votes.matrix.indptr), labels.shape
+        (labels.data / probability, votes.matrix.indices, votes.matrix.indptr), labels.shape
     )
-    counts = Counts(predicted * (ratio @ likelihood), joint * (ratio.T @ predicted)[:, None])
-    return counts, float(labels.data @ np.log(chance))
+    counts = ExpectedCounts(
+        predicted * (ratio @ likelihood), joint * (ratio.T @ predicted)[:, None]
+    )
+    return counts, float(labels.data @ np.log(probability))
 
 
-def start_by_labels(votes: Votes, n_groups: int, rng: np.random.Generator) -> Floats:
-    """CMM's first counts: cluster labels by the vote shares of the classes that they go against."""
+def start_by_labels(votes: LabelMatrix, n_groups: int, rng: np.random.Generator) -> Floats:
+    """CMM's first counts: cluster labels by their task's vote shares for the other classes."""
     labels, shares = votes.matrix.tocoo(), votes.shares()
     against = shares[labels.row] * (1 - votes.one_hot(votes.cells.given))[labels.col]
     groups = _cluster(against, labels.data, n_groups, rng) * labels.data[:, None]
@@ -100,7 +107,7 @@ def start_by_labels(votes: Votes, n_groups: int, rng: np.random.Generator) -> Fl
     return sum_rows(joint, labels.col, len(votes.cells)).reshape(len(votes.cells), n_groups, -1)
 
 
-def start_by_annotators(votes: Votes, n_groups: int, rng: np.random.Generator) -> Floats:
+def start_by_annotators(votes: LabelMatrix, n_groups: int, rng: np.random.Generator) -> Floats:
     """C-MoA's first counts: cluster annotators by the share of each class in their labels."""
     profiles = profiles_of(votes)
     groups = _cluster(dirichlet_mean(0.0, profiles), profiles.sum(axis=1), n_groups, rng)
@@ -108,11 +115,11 @@ def start_by_annotators(votes: Votes, n_groups: int, rng: np.random.Generator) -
 
 
 def _cluster(points: Floats, weights: Floats, n_groups: int, rng: np.random.Generator) -> Floats:
-    """Return each point's k-means cluster, as a distribution that is not quite certain."""
+    """Return each point's k-means cluster, as a smoothed one-hot row."""
     distinct, point = np.unique(points.round(9), axis=0, return_inverse=True)
     clusters = np.arange(len(distinct))
     if len(distinct) > n_groups:
         means = KMeans(n_groups, n_init=1, random_state=int(rng.integers(2**31 - 1)))
         clusters = means.fit_predict(distinct, sample_weight=np.bincount(point, weights))
-    groups: Floats = (1 - _START_DOUBT) * np.eye(n_groups)[clusters[point]]
-    return groups + _START_DOUBT / n_groups
+    groups: Floats = (1 - _START_SMOOTHING) * np.eye(n_groups)[clusters[point]]
+    return groups + _START_SMOOTHING / n_groups

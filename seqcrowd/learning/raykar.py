@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
 from seqcrowd.data.arrays import Floats
 from seqcrowd.errors import InputError
-from seqcrowd.items.confusions import LikeliestConfusion, even_base, mean_confusion
-from seqcrowd.items.em import Rounds, converge
+from seqcrowd.items.confusions import MAPConfusion, even_base, mean_confusion
+from seqcrowd.items.em import Iterations, run_em
+from seqcrowd.items.fitted import check_fitted
+from seqcrowd.items.label_matrix import EMState, LabelMatrix, em_iterations
 from seqcrowd.items.labels import Labels
 from seqcrowd.items.ordinal import grade_probabilities
 from seqcrowd.items.two_coin import USUAL_COIN, CoinPrior, coins, describe_coins
-from seqcrowd.items.votes import Belief, Votes, rounds
 from seqcrowd.learning.base import CrowdClassifier, check_count
 from seqcrowd.learning.training import Trainer
 
 
 class RaykarClassifier(CrowdClassifier):
-    """Dawid-Skene in which a classifier, not the class shares, says what to expect of a task.
+    """Dawid-Skene in which a classifier on the features gives each task's prior over classes.
 
     With two classes, ``workers_`` has each worker's sensitivity to ``classes_[1]`` and their
     specificity, with 95% credible intervals.
@@ -37,13 +37,13 @@ class RaykarClassifier(CrowdClassifier):
     n_init : int
         Starts, of which the best is kept: the vote shares, then classes drawn from them.
     max_iter, tol
-        The most rounds, and the change of the objective for each label at which to stop.
+        The most EM iterations, and the change in the objective per label at which to stop.
     random_state : int, RandomState or None
 
     Attributes
     ----------
     trace_ : array of shape (n_iter_,)
-        The log posterior after each round, up to a constant.
+        The log posterior after each iteration, up to a constant.
     n_iter_ : int
     converged_ : bool
     """
@@ -73,7 +73,7 @@ class RaykarClassifier(CrowdClassifier):
 
     def confusion_intervals(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Return the two ends of a credible interval for each entry of ``confusion_``."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._workers.intervals(self._cells, self._counts, level)
 
     def _confusion(self) -> Floats:
@@ -82,32 +82,32 @@ class RaykarClassifier(CrowdClassifier):
     def _fit(self, X: Any, labels: Labels, rng: np.random.Generator) -> None:
         check_count("n_init", self.n_init)
         self._record_classes(labels)
-        votes, self._workers = Votes.of(labels), self._annotator_model(labels)
+        votes, self._workers = LabelMatrix.of(labels), self._annotator_model(labels)
         seen, first = labels.seen[:, None], self._trainer(X, rng)
         first.classify(votes.shares() * seen)
 
-        def start(index: int) -> Rounds[tuple[Belief, Trainer]]:
+        def start(index: int) -> Iterations[tuple[EMState, Trainer]]:
             trainer = first.branch()
-            guess = votes.one_hot(votes.drawn(rng)) if index else votes.shares()
-            steps = rounds(votes, self._workers, lambda p: trainer.classify(p * seen), guess)
-            return (((belief, trainer), objective) for belief, objective in steps)
+            guess = votes.one_hot(votes.sample_classes(rng)) if index else votes.shares()
+            steps = em_iterations(votes, self._workers, lambda p: trainer.classify(p * seen), guess)
+            return (((state, trainer), objective) for state, objective in steps)
 
-        run = converge(map(start, range(self.n_init)), self, len(labels))
-        belief, trainer = run.state
-        counts, binary = votes.counts(belief.posterior), len(labels.values) == 2
+        run = run_em(map(start, range(self.n_init)), self, len(labels))
+        state, trainer = run.state
+        counts, binary = votes.counts(state.posterior), len(labels.values) == 2
         columns = describe_coins(self._workers, votes.cells, counts, 0.95) if binary else {}
-        self._record_truth(labels, votes, belief.posterior, **columns)
+        self._record_truth(labels, votes, state.posterior, **columns)
         self._record_run(run)
         self.predictor_ = trainer.predictor
 
-    def _annotator_model(self, labels: Labels) -> LikeliestConfusion:
+    def _annotator_model(self, labels: Labels) -> MAPConfusion:
         if self.sensitivity_prior or self.specificity_prior:
             priors = self.sensitivity_prior or USUAL_COIN, self.specificity_prior or USUAL_COIN
             return coins(labels, *priors)
         base = even_base(self.base, len(labels.values))
         if not (0 <= base < np.inf and 0 <= self.bonus < np.inf):
             raise InputError(f"base is {base!r} and bonus {self.bonus!r}", "Give at least 0")
-        return LikeliestConfusion(base, self.bonus)
+        return MAPConfusion(base, self.bonus)
 
 
 class OrdinalClassifier(CrowdClassifier):
@@ -126,7 +126,7 @@ class OrdinalClassifier(CrowdClassifier):
         The fit for each question, from the lowest. They take the place of ``predictor_``.
     """
 
-    random_state = 0  # Only the thresholds draw anything, with their own.
+    random_state = 0  # Unused: each threshold's classifier has its own.
 
     def __init__(
         self, binary: CrowdClassifier | None = None, *, order: Sequence[Any] | None = None
@@ -152,7 +152,7 @@ class OrdinalClassifier(CrowdClassifier):
             clone(binary).fit(X, labels.above(grade)) for grade in range(len(labels.values) - 1)
         ]
         truth = _grades([fit.truth_proba_ for fit in self.thresholds_])
-        self._record_truth(labels, Votes.of(labels), truth)
+        self._record_truth(labels, LabelMatrix.of(labels), truth)
 
 
 def _grades(binary: list[Floats]) -> Floats:

@@ -7,8 +7,8 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from seqcrowd.data.arrays import Floats
-from seqcrowd.items.em import converge
-from seqcrowd.items.gaussian import GaussianWorkers, Numbers, rounds
+from seqcrowd.items.em import run_em
+from seqcrowd.items.gaussian import GaussianWorkers, Numbers, em_iterations
 from seqcrowd.items.labels import Labels
 from seqcrowd.items.units import Units
 from seqcrowd.learning.base import CrowdEstimator
@@ -54,15 +54,15 @@ class RaykarRegressor(CrowdRegressor):
     predictor : regressor, optional
         Any that takes sample weights; by default `NewtonRidge`.
     shared_error : bool
-        The part of the truth that the features miss is the same for all of a task's workers.
-        Counting it once tells their precisions apart even where the features say little. False
+        Model the regressor's residual as one term shared by all of a task's workers. Their
+        precisions can then be estimated even where the features predict little. False
         merges it into each worker's noise, which gives equations 10 and 11 of the paper.
     bias, scale : bool
         Learn and remove each worker's bias and scale, as `seqcrowd.items.WeightedMean` does.
     prior_labels : float
-        Imagined labels of each worker, as precise as the crowd's.
+        The number of pseudo-labels of each worker, at the crowd's usual precision.
     max_iter, tol
-        The most rounds, and the change of the objective for each label at which to stop.
+        The most EM iterations, and the change in the objective per label at which to stop.
     random_state : int, RandomState or None
 
     Attributes
@@ -95,8 +95,8 @@ class RaykarRegressor(CrowdRegressor):
     def _fit(self, X: Any, labels: Labels, rng: np.random.Generator) -> None:
         numbers, trainer = Numbers.of(labels), self._trainer(X, rng)
         model = GaussianWorkers(self.prior_labels, self.bias, self.scale)
-        steps = rounds(numbers, model, trainer.regress, exact=not self.shared_error)
-        run = converge([steps], self, len(labels))
+        steps = em_iterations(numbers, model, trainer.regress, exact=not self.shared_error)
+        run = run_em([steps], self, len(labels))
         units = Units.of(numbers, run.state) if self.scale else Units(numbers.centre, numbers.unit)
         self.predictor_, (self.offset_, self.factor_) = trainer.predictor, units
         self.truth_ = units.answers(numbers, run.state.posterior.mean)

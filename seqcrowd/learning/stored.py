@@ -11,10 +11,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_is_fitted
 
 from seqcrowd.data.arrays import Array, Floats
 from seqcrowd.errors import InputError
+from seqcrowd.items.fitted import check_fitted
 from seqcrowd.items.ordinal import grade_probabilities
 from seqcrowd.learning.base import CrowdEstimator
 from seqcrowd.learning.linear import NewtonLogistic, NewtonRidge, log_probabilities
@@ -64,7 +64,7 @@ class StoredPredictor:
 
         Its predictor must be linear or an MLP of rectified units, after a `StandardScaler` at most.
         """
-        check_is_fitted(model)
+        check_fitted(model)
         names = (
             getattr(model, "feature_names_in_", None) if feature_names is None else feature_names
         )
@@ -122,7 +122,7 @@ class StoredPredictor:
             "depths": [len(network) for network in self.networks],
             "classes": self.classes,
             "feature_names": self.feature_names,
-            "terms": self.text and self.text.terms,
+            "terms": self.text.terms if self.text else None,
         }
         write_archive(path, _KIND, _VERSION, content, arrays)
 
@@ -134,7 +134,7 @@ class StoredPredictor:
                 [(arrays[f"weights_{i}_{j}"], arrays[f"bias_{i}_{j}"]) for j in range(depth)]
                 for i, depth in enumerate(content["depths"])
             ]
-            text = content["terms"] and TextFeatures(content["terms"], arrays["idf"])
+            text = TextFeatures(content["terms"], arrays["idf"]) if content["terms"] else None
             stored = cls(
                 content["kind"], networks, content["classes"], content["feature_names"], text
             )

@@ -1,4 +1,4 @@
-"""Train any scikit-learn predictor on soft or weighted targets, round after round."""
+"""Train any scikit-learn predictor on soft or weighted targets, once in each EM iteration."""
 
 import warnings
 from copy import copy, deepcopy
@@ -16,14 +16,14 @@ from seqcrowd.learning.linear import NewtonLogistic, NewtonRidge, log_probabilit
 
 _NEGLIGIBLE_WEIGHT = 1e-3
 _LEAST_PROBABILITY = 1e-12
-_ROWS_A_ROUND = 4000  # Small data get several epochs a round, or a network would hardly move.
+_ROWS_PER_ITERATION = 4000  # Small data get several epochs, or a network would hardly learn.
 _MOST_EPOCHS = 20
 
 
 class Trainer:
     """A copy of a predictor, and the features on which it learns.
 
-    A predictor that learns by epochs, as an MLP does, gets a few of them in each round if
+    A predictor that learns by epochs, as an MLP does, gets a few of them in each iteration if
     `stepwise`. Any other is fitted again, from its last state if it has ``warm_start`` set. The
     transformers of a pipeline are fitted once, with the first targets.
     """
@@ -50,13 +50,13 @@ class Trainer:
         return Pipeline([*self._steps, (self._name, self._last)]) if self._steps else self._last
 
     def branch(self) -> Self:
-        """Return a trainer that carries on from here by itself."""
+        """Return an independent trainer that starts from the current weights."""
         other = copy(self)
         other._last = deepcopy(self._last)
         return other
 
     def classify(self, targets: Floats) -> tuple[Floats, float]:
-        """Learn each row's weight on each class; return log probabilities, and the penalty."""
+        """Fit soft `targets`, (n_samples, n_classes); return log probabilities and the penalty."""
         self._transform(targets.argmax(axis=1))
         if isinstance(self._last, NewtonLogistic):
             self._last.fit_soft(self._X, targets)
@@ -70,7 +70,7 @@ class Trainer:
         return np.log(np.maximum(probabilities(self._last, self._X), _LEAST_PROBABILITY)), 0.0
 
     def regress(self, targets: Floats, weights: Floats) -> tuple[Floats, float]:
-        """Learn weighted numbers; return the predictions, and no penalty."""
+        """Fit weighted `targets`, (n_samples,); return the predictions and a penalty of zero."""
         self._transform(targets)
         rows = np.flatnonzero(weights)
         self._learn(self._X[rows], targets[rows], weights[rows] / weights[rows].mean())
@@ -84,12 +84,12 @@ class Trainer:
 
     def _learn(self, X: Any, y: Array, weights: Floats, **classes: Array) -> None:
         with warnings.catch_warnings():
-            if getattr(self._last, "warm_start", False):  # It goes on in the next round.
+            if getattr(self._last, "warm_start", False):  # It goes on in the next iteration.
                 warnings.simplefilter("ignore", ConvergenceWarning)
             if not self._stepwise:
                 self._last.fit(X, y, sample_weight=weights)
                 return
-            for _ in range(np.clip(_ROWS_A_ROUND // len(y), 1, _MOST_EPOCHS)):
+            for _ in range(np.clip(_ROWS_PER_ITERATION // len(y), 1, _MOST_EPOCHS)):
                 self._last.partial_fit(X, y, sample_weight=weights, **classes)
 
 

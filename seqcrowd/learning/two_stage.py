@@ -6,9 +6,9 @@ import numpy as np
 
 from seqcrowd.errors import InputError
 from seqcrowd.items.base import Aggregator, ClassAggregator
+from seqcrowd.items.label_matrix import LabelMatrix
 from seqcrowd.items.labels import Labels
 from seqcrowd.items.numbers import Mean
-from seqcrowd.items.votes import Votes
 from seqcrowd.items.voting import MajorityVote
 from seqcrowd.learning.base import CrowdClassifier
 from seqcrowd.learning.regression import CrowdRegressor
@@ -52,7 +52,7 @@ class TwoStageClassifier(CrowdClassifier):
             raise InputError("The aggregator gives numbers", "Use TwoStageRegressor")
         self._record_classes(labels)
         self.aggregator_ = aggregator.unfitted().fit(labels)
-        votes, seen = Votes.of(labels), labels.seen[:, None]
+        votes, seen = LabelMatrix.of(labels), labels.seen[:, None]
         truth = self.aggregator_.probas_.reindex(columns=labels.values).to_numpy()
         if not self.soft:
             truth = votes.one_hot(truth.argmax(axis=1))

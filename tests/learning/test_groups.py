@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import jensenshannon
+from scipy.special import softmax
 
 from seqcrowd import InputError
 from seqcrowd.learning import (
@@ -35,14 +36,18 @@ def test_the_objective_never_falls_and_the_crowds_confusion_is_found(model, data
 
 def test_the_likelihood_is_the_papers(model, data):
     task, worker = np.nonzero(~np.isnan(data.y))
-    anonymous = isinstance(model, CMM)
-    gate = model.groups_["share"] if anonymous else model.predict_groups(data.X, data.y).loc[worker]
-    gate = np.broadcast_to(gate, (len(task), 2))
-    given = model.group_confusion_[:, :, data.y[task, worker].astype(int)]
+    label = data.y[task, worker].astype(int)
+    if isinstance(model, CMM):
+        gate = np.broadcast_to(model.groups_["share"], (len(task), 2))
+    else:
+        # C-MoA's gate, rebuilt from its weights, on the counts of each worker's other labels.
+        counts = np.stack([(data.y == k).sum(axis=0) for k in range(3)], axis=1)
+        others = (counts[worker] - np.eye(3)[label]) / counts.sum(axis=1).mean()
+        scores = np.maximum(others @ model._gate.hidden, 0) @ model._gate.output
+        gate = softmax(scores, axis=1)[:, model._order]
+    given = model.group_confusion_[:, :, label]
     chance = np.einsum("lm,lk,mkl->l", gate, model.predict_proba(data.X)[task], given)
-    # C-MoA's gate is trained without the label in hand, one of about 120 of that worker's.
-    expected = pytest.approx(np.log(chance).sum(), rel=1e-6 if anonymous else 1e-3)
-    assert model.candidates_["likelihood"][2] == expected
+    assert model.candidates_["likelihood"][2] == pytest.approx(np.log(chance).sum(), rel=1e-6)
 
 
 def test_the_gate_does_not_give_away_a_workers_only_label(data):

@@ -1,4 +1,4 @@
-"""Class labels as a sparse matrix of tasks by cells, and the rounds that infer the truth from it.
+"""Class labels as a sparse matrix of tasks by cells, and EM for the true classes.
 
 A cell is a worker and an answer. One product with the matrix gives the counts that an annotator
 model learns from, and one more gives each task's log likelihood under every class.
@@ -17,15 +17,16 @@ from seqcrowd.annotators import AnnotatorModel, Cells
 from seqcrowd.chain.dirichlet import dirichlet, dirichlet_mean
 from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.execution.shards import LocalShards
-from seqcrowd.items.em import Rounds
+from seqcrowd.items.em import Iterations
 from seqcrowd.items.labels import Labels
 
 _BLOCK = 25_000
 
 ClassPrior = Callable[[Floats], tuple[Floats, float]]
-"""Learns from the tasks' posteriors what to expect of a task before its labels are seen.
+"""The M step for the prior of the true class, given posteriors of shape (n_tasks, n_classes).
 
-Returns log probabilities, for all tasks or for each, and what its parameters cost the objective.
+Returns log probabilities, of shape (n_classes,) or (n_tasks, n_classes), and the penalty that its
+parameters subtract from the objective.
 """
 
 
@@ -35,8 +36,17 @@ class _Block(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Votes:
-    """How often each task got each cell's label, and the true class of each task or -1."""
+class LabelMatrix:
+    """The labels of a crowd as counts.
+
+    Attributes
+    ----------
+    matrix : sparse array of shape (n_tasks, n_cells)
+        How often each task got each cell's label.
+    cells : Cells
+    known : array of shape (n_tasks,)
+        The true class of each task, or -1.
+    """
 
     matrix: csr_array
     cells: Cells
@@ -54,7 +64,7 @@ class Votes:
         return cls(matrix, cells, labels.known)
 
     def counts(self, posterior: Floats) -> Floats:
-        """Return how often each cell's label is expected to have met each true class."""
+        """Return the expected count of labels by cell and true class, (n_cells, n_classes)."""
         counts: Floats = self._blocks.sum(lambda block: block.matrix.T @ posterior[block.tasks])
         return counts
 
@@ -71,26 +81,29 @@ class Votes:
 
     def shares(self) -> Floats:
         """Return each task's share of votes for each class, or its known answer."""
-        return self.fixed(dirichlet_mean(0.0, self.tally()))
+        return self.with_known(dirichlet_mean(0.0, self.tally()))
 
-    def drawn(self, rng: np.random.Generator) -> Ints:
+    def sample_classes(self, rng: np.random.Generator) -> Ints:
         """Draw a class for each task, in proportion to its votes."""
         cumulative = self.shares().cumsum(axis=1)
         drawn: Ints = (cumulative > rng.random((len(cumulative), 1)) * cumulative[:, -1:]).argmax(1)
         return drawn
 
     def one_hot(self, classes: Ints) -> Floats:
-        """Return distributions that are certain of the given classes."""
+        """Return a row for each of `classes`, with 1 in its column and 0 elsewhere."""
         return np.asarray(classes[:, None] == np.arange(self.cells.n_classes), float)
 
-    def fixed(self, posterior: Floats) -> Floats:
+    def with_known(self, posterior: Floats) -> Floats:
         """Put the known answers into `posterior`, and return it."""
         rows = np.flatnonzero(self.known >= 0)
         posterior[rows] = self.one_hot(self.known[rows])
         return posterior
 
     def posterior(self, log_likelihood: Floats, log_prior: Floats) -> tuple[Floats, float]:
-        """Return each task's class probabilities, and the log probability of all that was seen."""
+        """The E step: return the posterior, (n_tasks, n_classes), and the log evidence.
+
+        `log_likelihood` has shape (n_cells, n_classes). Tasks with known answers keep them.
+        """
         shape = self.cells.n_classes, len(self.known)
         priors = np.broadcast_to(np.atleast_2d(log_prior).T, shape)
         posterior = np.empty(shape)  # With classes as rows, every step runs along memory.
@@ -112,13 +125,13 @@ class Votes:
 
     @cached_property
     def _blocks(self) -> LocalShards[_Block]:
-        """Runs of tasks for threads to share. Their size is fixed, and so are all sums."""
+        """Blocks of tasks for threads. A fixed size keeps sums the same for any number of them."""
         runs = (slice(i, i + _BLOCK) for i in range(0, len(self.known), _BLOCK))
         return LocalShards([_Block(tasks, self.matrix[tasks]) for tasks in runs])
 
 
-class Belief(NamedTuple):
-    """What a round has learnt: the tasks' classes, and the counts and model that led to them."""
+class EMState(NamedTuple):
+    """The posterior of the true classes, with the counts and annotator model that gave it."""
 
     posterior: Floats
     counts: Floats
@@ -126,22 +139,22 @@ class Belief(NamedTuple):
     annotators: AnnotatorModel
 
 
-def rounds(
-    votes: Votes, annotators: AnnotatorModel, class_prior: ClassPrior, posterior: Floats
-) -> Rounds[Belief]:
-    """Learn the annotators from the truth and the truth from the annotators, in turn."""
+def em_iterations(
+    votes: LabelMatrix, annotators: AnnotatorModel, class_prior: ClassPrior, posterior: Floats
+) -> Iterations[EMState]:
+    """Alternate the M step, for annotators and class prior, with the E step, from `posterior`."""
     state = None
     while True:
         counts = votes.counts(posterior)
         log_likelihood, divergence, state = annotators.posterior(votes.cells, counts, state)
-        log_prior, cost = class_prior(posterior)
+        log_prior, penalty = class_prior(posterior)
         posterior, evidence = votes.posterior(log_likelihood, log_prior)
         learnt = state if isinstance(state, AnnotatorModel) else annotators
-        yield Belief(posterior, counts, evidence, learnt), evidence - divergence - cost
+        yield EMState(posterior, counts, evidence, learnt), evidence - divergence - penalty
 
 
-def likeliest_shares(pseudo_counts: Floats | float) -> ClassPrior:
-    """Take the class shares to be the observed ones, after adding `pseudo_counts`."""
+def map_shares(pseudo_counts: Floats | float) -> ClassPrior:
+    """Estimate the class shares as expected frequencies, after adding `pseudo_counts`."""
 
     def learn(posterior: Floats) -> tuple[Floats, float]:
         shares = dirichlet_mean(pseudo_counts, posterior.sum(axis=0))
