@@ -10,6 +10,7 @@ from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.errors import InputError, option
 
 _ROWS_SEEN = 200
+_PROSE = ("", ".txt", ".md", ".xml")
 
 
 def detect(files: Sequence[File], context: Context) -> dict[str, list[File]]:
@@ -19,37 +20,49 @@ def detect(files: Sequence[File], context: Context) -> dict[str, list[File]]:
     companions: set[File] = set()
     if len(context.files) > 1 or not files[0].named:
         companions = {file for format in FORMATS.values() for file in format.companions(files)}
+    names = {file: _format(file, stated, context) for file in files if file not in companions}
+    unknown = [file for file, name in names.items() if name is None and not file.is_blank]
+    for format in set(filter(None, names.values())):
+        known = [file for file, name in names.items() if name == format]
+        names.update(dict.fromkeys(FORMATS[format].siblings(known, unknown), format))
+
     found: dict[str, list[File]] = {}
-    for file in files:
-        if file not in companions and (name := _format(file, stated, context)):
+    for file, name in names.items():
+        if name is None:
+            _pass_over(file, context)
+        else:
             found.setdefault(name, []).append(file)
     if not found:
-        names = ", ".join(file.name for file in files[:3]) + (", ..." if files[3:] else "")
+        listed = ", ".join(file.name for file in files[:3]) + (", ..." if files[3:] else "")
         raise InputError(
             "Nothing here is in a known format",
             f"Name a file, or a format with {option('format')}: {', '.join(sorted(FORMATS))}",
-            path=names,
+            path=listed,
         )
     return found
 
 
 def _format(file: File, stated: str | None, context: Context) -> str | None:
     if file.is_blank and file.suffix != ".ann":
-        if file.named:
-            raise file.place.error("This file is empty", "Check the path, or export it again")
-    elif stated is not None:
-        if file.named or file.suffix in FORMATS[stated].suffixes:
-            return stated
-    elif file.named or any(file.suffix in format.suffixes for format in FORMATS.values()):
-        if name := _recognise(file, context):
-            return name
-        if file.named:
-            raise _unknown(file)
-        if file.suffix not in ("", ".txt"):
-            context.summary.add(Event.UNKNOWN_FILE, file.place)
-            return None
-    context.summary.add(Event.OTHER_FILE, file.place)
-    return None
+        return None
+    if stated is not None:
+        return stated if file.named or file.suffix in FORMATS[stated].suffixes else None
+    return _recognise(file, context) if file.named or _has_known_suffix(file) else None
+
+
+def _has_known_suffix(file: File) -> bool:
+    return any(file.suffix in format.suffixes for format in FORMATS.values())
+
+
+def _pass_over(file: File, context: Context) -> None:
+    """Refuse a file that the user named. Of others, warn if they look like data."""
+    if file.named and file.is_blank:
+        raise file.place.error("This file is empty", "Check the path, or export it again")
+    if file.named:
+        raise _unknown(file)
+    is_data = _has_known_suffix(file) and file.suffix not in _PROSE and not file.is_blank
+    is_missed = is_data and context.settings.format is None
+    context.summary.add(Event.UNKNOWN_FILE if is_missed else Event.OTHER_FILE, file.place)
 
 
 def _recognise(file: File, context: Context) -> str | None:

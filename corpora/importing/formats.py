@@ -79,6 +79,10 @@ class Format:
         """Return those of the input's files that only accompany files of this format."""
         return ()
 
+    def siblings(self, known: Sequence["File"], unknown: Sequence["File"]) -> Iterable["File"]:
+        """Return the `unknown` files that belong with the `known` ones of this format."""
+        return ()
+
     def read(self, files: Sequence["File"], context: "Context") -> Iterator["Record"]:
         """Yield the records of the files. This method is not part of the public interface."""
         from seqcrowd.corpora.readers.jsonl import read_rows
@@ -117,6 +121,9 @@ class _BuiltIn(Format):
         from seqcrowd.corpora.importing.signs import function
 
         return list(function(self.module, "companions")(files))
+
+    def siblings(self, known: Sequence["File"], unknown: Sequence["File"]) -> Iterable["File"]:
+        return list(getattr(self._reader, "siblings", super().siblings)(known, unknown))
 
     def read(self, files: Sequence["File"], context: "Context") -> Iterator["Record"]:
         yield from self._reader.read(files, context)
@@ -192,6 +199,7 @@ for _format in (
     _BuiltIn("huggingface", "huggingface", "Hugging Face", *_ROWS),
     _BuiltIn("doccano", "doccano", "doccano", *_ROWS),
     _BuiltIn("mace", "mace", "MACE", ".csv", ".xlsx"),
+    _BuiltIn("inline", "inline", "inline markup", ".xml", ".txt", ".md"),
     _BuiltIn("text", "text", "plain text", ".txt"),
     _BuiltIn("conll", "conll", "CoNLL", ".conll", ".iob", ".bio", ".txt", *_TABLES, ""),
 ):

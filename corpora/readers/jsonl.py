@@ -1,6 +1,11 @@
-"""Our own JSONL: votes on tokens or text, all votes on a document, gold and consensus."""
+"""Our own JSONL: votes on tokens or text, all votes on a document, gold and consensus.
+
+A row that holds a model's output is first translated by `ModelRows`.
+"""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -11,16 +16,20 @@ from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record, seconds
 from seqcrowd.corpora.importing.rows import Row, Rows, others, parsed, rows_of, typed
 from seqcrowd.corpora.importing.sample import Sample, first_item, items_have
+from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
+from seqcrowd.corpora.readers.entities import ENTITY_FIELDS
 from seqcrowd.corpora.readers.jsonl_details import add_details, details_of, settled_details_of
-from seqcrowd.errors import InputError
+from seqcrowd.corpora.readers.markup import parse_markup
+from seqcrowd.corpora.readers.model_rows import RESPONSE_FIELDS, ModelRows
+from seqcrowd.errors import InputError, option
 
 _VOTE = frozenset({"annotator", "tags", "spans", "covers", "skipped", "timestamp"})
 _TAGGED = frozenset({"annotator", "tags"})
 _FIELDS = _VOTE | {"id", "text", "tokens", "offsets", "annotations", "meta"}
 _CONSENSUS = _FIELDS | {"version", "token_confidence", "confidence", "probabilities"}
-_CONSENSUS |= {"labels", "annotators", "layers"}
+_CONSENSUS |= {"labels", "annotators", "layers", "relations", "classes"}
 
 
 class _Span(Struct):
@@ -49,10 +58,12 @@ class _Document(Struct):
 
 
 def recognise(sample: Sample) -> Match:
-    """Recognise our votes. Any other JSON that may hold texts is read as ours, to name its lack."""
+    """Recognise our votes and models' output. Other JSON is read as ours, to say what it lacks."""
     if sample.any_row(_is_vote):
         return Match.LIKELY
     if sample.any_row(lambda row: "spans" in row or ("tags" in row and "tokens" in row)):
+        return Match.POSSIBLE
+    if _is_model_output(sample):
         return Match.POSSIBLE
     file = sample.file
     if sample.is_structured:
@@ -70,14 +81,56 @@ def _is_vote(row: Row) -> bool:
     return "annotator" in row and "ner_tags" not in row and (has_spans or has_tags)
 
 
+def _is_model_output(sample: Sample) -> bool:
+    if not sample.is_structured:
+        settings = sample.context.settings
+        answers = {*ENTITY_FIELDS, *RESPONSE_FIELDS, settings.span_field}
+        text_field = settings.text_field or "text"
+        is_marked = any(parse_markup(line).marks for line in sample.lines)
+        return sample.any_row(lambda row: text_field in row and (is_marked or row.keys() & answers))
+    if sample.any_row(lambda row: "model" in row and "entities" in row):
+        return True
+    if sample.any_row(_has_doccano_span):
+        return False
+    models = ModelRows(sample.context)
+    models.learn(sample.rows)
+    return models.has_entities
+
+
+def _has_doccano_span(row: Row) -> bool:
+    firsts = [first_item(row, key) for key in ("label", "labels", "entities", "annotations")]
+    is_triple = any(
+        isinstance(first, list) and type(next(iter(first), None)) is int for first in firsts
+    )
+    return is_triple or any(isinstance(first, dict) and "start_offset" in first for first in firsts)
+
+
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield the records of the files."""
     for file in files:
-        yield from read_rows(rows_of(file), context)
+        rows = iter(rows_of(file))
+        head = list(islice(rows, 1))
+        if head and {"label", "pattern"} <= head[0][1].keys() and "text" not in head[0][1]:
+            _pass_over_patterns(file, context)
+        else:
+            yield from read_rows(chain(head, rows), context)
+
+
+def _pass_over_patterns(file: File, context: Context) -> None:
+    """Leave a file of spaCy patterns out of the input, and say how it can vote unless it does."""
+    in_use = {Path(path).resolve() for path in context.settings.patterns.values()}
+    if Path(file.name).resolve() in in_use:
+        return
+    remedy = option("patterns", {file.path.stem: file.name})
+    if file.named:
+        raise file.place.error("This holds spaCy patterns, not votes", f"Give it as {remedy}")
+    note = Note(Weight.WARNING, "file", f"of spaCy patterns not read; to let it vote, use {remedy}")
+    context.summary.add(note, file.place)
 
 
 def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
     """Yield the records of one file's rows. Neighbouring votes on one document share a record."""
+    models = ModelRows(context)
     record: Record | None = None
     shared: Row = {}  # The fields of `record`.
     previous: Row = {}  # The last row, if it was a plain vote on tokens.
@@ -88,21 +141,28 @@ def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
         if record is not None and _differs_only_in_tags(row, previous):
             record.answers.append(Answer(row["annotator"], place, (), row["tags"]))
             return None
-        answer, fields = _split(row, place, context)
+        may_be_text = context.purpose == "pool" or "reason" in row or "annotations" in row
+        answer, fields = _split(row, place, models, may_be_text)
         if answer:
             named.setdefault(bool(answer.annotator), place)
             if len(named) > 1:
                 raise named[False].error("This vote has no 'annotator', though others do", "Add it")
+        elif row.get("annotator") and not may_be_text:
+            raise InputError(
+                "This vote has neither 'spans' nor 'tags'",
+                'Write "spans": [] for nothing found, or "skipped": true, '
+                f"or name the field of a model's answer with {option('span_field')}",
+            )
         is_same, shared = fields == shared, fields
-        is_plain = row.keys() - fields.keys() == _TAGGED
-        previous = row if answer and answer.annotator and is_plain else {}
+        is_plain = answer and answer.annotator and answer.tags is not None
+        previous = row if is_plain and row.keys() - fields.keys() == _TAGGED else {}
         if record is None or not is_same:
-            return _record(fields, answer, place, context)
+            return _record(fields, answer, place, models)
         if answer:
             record.answers.append(_checked(answer, record))
         return None
 
-    for new in parsed(rows, parse):
+    for new in parsed(models.looking_ahead(rows), parse):
         if new is not None:
             if record is not None:
                 yield record
@@ -120,64 +180,32 @@ def _differs_only_in_tags(row: Row, previous: Row) -> bool:
     return row == previous
 
 
-def _split(row: Row, place: Place, context: Context) -> tuple[Answer | None, Row]:
-    """Return a row's answer, if it has one, and the fields that describe its document."""
-    vote = typed(row, _Vote)
-    if vote.tags is not None and "text" not in row:
-        vote.spans = None
-    may_be_text = context.purpose == "pool" or "reason" in row or "annotations" in row
-    answer, fields = _answer(vote, row, place, context, may_be_text)
-    if answer is None and vote.annotator and not may_be_text:
-        raise InputError(
-            "This vote has neither 'spans' nor 'tags'",
-            'Write "spans": [] for nothing found, or "skipped": true',
-        )
-    return answer, fields
-
-
-def _record(row: Row, answer: Answer | None, place: Place, context: Context) -> Record:
-    if (field := context.settings.text_field) in row:
-        row = others(row, [field]) | {"text": row[field]}
-    if is_consensus_row(row):
-        check_version(row)
-    document = typed(row, _Document)
-    if document.text is None and document.tokens is None:
-        fields = ", ".join(list(row)[:8]) or "none"
-        raise InputError(
-            f"There is neither 'text' nor 'tokens' (other fields: {fields})",
-            "Name the text's field with --text-field, or the format with --format",
-        )
-    meta = others(row, _CONSENSUS if "token_confidence" in row else _FIELDS)
-    if document.meta is not None:
-        meta |= document.meta if isinstance(document.meta, dict) else {"meta": document.meta}
-    starts = [start for start, _ in document.offsets or ()]
-    record = Record(
-        place, [], document.text, document.tokens, starts or None, document.id, "own", meta, "exact"
-    )
-    if answer:
-        record.answers.append(_checked(answer, record))
-    for vote in document.annotations or ():
-        nested, _ = _answer(typed(vote, _Vote), vote, place, context)
-        if nested is None or nested.annotator is None:
-            raise InputError("Each of 'annotations' needs 'annotator', and 'spans' or 'tags'")
-        record.answers.append(_checked(nested, record))
-    return record
-
-
-def _answer(
-    vote: _Vote, row: Row, place: Place, context: Context, may_be_text: bool = False
+def _split(
+    row: Row, place: Place, models: ModelRows, may_be_text: bool
 ) -> tuple[Answer | None, Row]:
-    """Return the row's answer; a row without spans or tags is only a text."""
+    """Return a row's answer, if it has one, and the fields that describe its document."""
+    row, reading = models.translate(row, place)
+    vote = typed(row, _Vote)
     fields = others(row, _VOTE)
     details = settled_details_of(row) if is_consensus_row(row) else details_of(row)
     has_classes = details.get("classes") and not may_be_text
     if vote.spans is None and vote.tags is None and not vote.skipped and not has_classes:
         return None, fields
+
     answer = Answer(None if vote.annotator is None else str(vote.annotator), place)
     answer.covers, answer.skipped = vote.covers, bool(vote.skipped)
+    answer.is_expert = row.get("expert") is True
+    if answer.is_expert:
+        del fields["expert"]
     if vote.timestamp is not None:
         answer.time = seconds(vote.timestamp)
-    if vote.spans is None:
+    if reading is not None:
+        answer.marks, answer.covers = reading.marks, reading.covers or vote.covers
+        answer.n_not_found = reading.n_not_found
+        answer.n_listed = reading.n_not_found + sum(bool(mark.quote) for mark in reading.marks)
+        models.context.summary.add(Event.MISQUOTED, place, reading.n_not_found)
+        models.context.summary.add(Event.SNAPPED, place, reading.n_snapped)
+    elif vote.spans is None or (vote.tags is not None and "text" not in row):
         answer.tags = vote.tags
     else:
         answer.marks = [
@@ -190,6 +218,37 @@ def _answer(
         add_details(answer, details)
         fields = others(fields, details)
     return answer, fields
+
+
+def _record(row: Row, answer: Answer | None, place: Place, models: ModelRows) -> Record:
+    if (field := models.context.settings.text_field) in row:
+        row = others(row, [field]) | {"text": row[field]}
+    if is_consensus_row(row):
+        check_version(row)
+    document = typed(row, _Document)
+    if document.text is None and document.tokens is None:
+        fields = ", ".join(list(row)[:8]) or "none"
+        raise InputError(
+            f"There is neither 'text' nor 'tokens' (other fields: {fields})",
+            f"Name the text's field with {option('text_field')}, or a file of ids and texts "
+            f"with {option('texts')}",
+        )
+    meta = others(row, _CONSENSUS if "token_confidence" in row else _FIELDS)
+    if document.meta is not None:
+        meta |= document.meta if isinstance(document.meta, dict) else {"meta": document.meta}
+    starts = [start for start, _ in document.offsets or ()]
+    record = Record(
+        place, [], document.text, document.tokens, starts or None, document.id, "own", meta, "exact"
+    )
+    if answer:
+        record.answers.append(_checked(answer, record))
+    for vote in document.annotations or ():
+        on_text = vote if document.text is None else vote | {"text": document.text}
+        nested, _ = _split(on_text, place, models, may_be_text=False)
+        if nested is None or nested.annotator is None:
+            raise InputError("Each of 'annotations' needs 'annotator', and 'spans' or 'tags'")
+        record.answers.append(_checked(nested, record))
+    return record
 
 
 def _checked(answer: Answer, record: Record) -> Answer:

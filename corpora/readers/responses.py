@@ -1,0 +1,220 @@
+"""One answer of a model, as it was saved: entities, a pipeline's output, or a raw response."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from seqcrowd.corpora.importing.placing import lacks_offsets, unplaced
+from seqcrowd.corpora.importing.records import Mark
+from seqcrowd.corpora.importing.rows import Row
+from seqcrowd.corpora.importing.searching import TextSearch, fold
+from seqcrowd.corpora.importing.summary import Note, Weight
+from seqcrowd.corpora.readers.entities import UnreadableError, entity_marks, join_tagged
+from seqcrowd.corpora.readers.markup import Markup, parse_markup
+from seqcrowd.data.alignment import Alignment, Stretch, are_copies, complement
+
+UNREADABLE = Note(Weight.WARNING, "answer", "not understood, and so counted as skipped")
+
+_THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
+_FENCED = re.compile(r"```(?:[\w-]*[ \t]*\r?\n|json)?(.*?)```", re.DOTALL)
+_JSON_START = re.compile(r"""[\[{]\s*["'\[({}\]]""")
+_PREAMBLE = re.compile(r"\A[^\n]*:\s*\n")
+# The ways from the responses of chat APIs, and of their batch services, to what the model wrote.
+_ENVELOPES = (
+    ("response",),
+    ("body",),
+    ("result", "message"),
+    ("choices", 0, "message"),
+    ("choices", 0, "text"),
+    ("candidates", 0, "content", "parts", 0, "text"),
+    ("output", -1, "content"),
+    ("message", "content"),
+    ("tool_calls", 0, "function", "arguments"),
+    ("content",),
+)
+
+
+class Reading(NamedTuple):
+    """What an answer says of a text.
+
+    Attributes
+    ----------
+    marks : list of Mark
+    covers : list of (start, end) or None
+        The stretches that the model repeated, if it left some of the text out.
+    n_not_found : int
+        How many spans it marked on words that it had itself put into the text.
+    n_snapped : int
+        How many spans were widened from parts of words to whole words.
+    """
+
+    marks: list[Mark]
+    covers: list[Stretch] | None = None
+    n_not_found: int = 0
+    n_snapped: int = 0
+
+
+def read_response(value: Any, text: str) -> Reading | None:
+    """Return what a model's answer says of a text, or None if it cannot be understood."""
+    try:
+        return _read(value, text)
+    except (UnreadableError, RecursionError):
+        return None
+
+
+def _read(value: Any, text: str) -> Reading:
+    value = _unwrapped(value)
+    if isinstance(value, str):
+        return _read_string(value, text)
+    if isinstance(value, list) and value and all(map(_is_pipeline_entity, value)):
+        return _read_pipeline(value, text)
+    if (
+        isinstance(value, dict)
+        and len(value) == 1
+        and isinstance(inner := next(iter(value.values())), str)
+    ):
+        if parse_markup(inner, text).marks:
+            return _read_string(inner, text)
+    return Reading(entity_marks(value, text))
+
+
+def _unwrapped(value: Any) -> Any:
+    """Return what the model wrote, if the value is the whole response of an API."""
+    if isinstance(value, list) and value and isinstance(block := value[-1], dict):
+        if block.get("type") == "tool_use":
+            return block.get("input")
+        if block.get("type") in ("text", "output_text") and len(value) <= 2:
+            return block.get("text")
+    if isinstance(value, dict):
+        for path in _ENVELOPES:
+            inner: Any = value
+            try:
+                for step in path:
+                    inner = inner[step]
+            except (LookupError, TypeError):
+                continue
+            if inner is not None:
+                return _unwrapped(inner)
+    return value
+
+
+def _is_pipeline_entity(item: Any) -> bool:
+    if not isinstance(item, dict) or not isinstance(item.get("word"), str):
+        return False
+    return isinstance(item.get("entity_group"), str) or (
+        "index" in item and isinstance(item.get("entity"), str)
+    )
+
+
+def _read_pipeline(items: Sequence[Row], text: str) -> Reading:
+    """Read a Hugging Face pipeline. Its words are respelt by its tokenizer, so offsets decide."""
+    pieces = []
+    for item in items:
+        label, start, end = (
+            item.get("entity_group") or item["entity"],
+            item.get("start"),
+            item.get("end"),
+        )
+        if type(start) is not int or type(end) is not int:
+            pieces.append(unplaced(item["word"].lstrip("\u2581\u0120"), label))
+        elif text[start:end].strip() or not 0 <= start <= end <= len(text):
+            pieces.append(
+                Mark(start + len(text[start:end]) - len(text[start:end].lstrip()), end, label)
+            )
+    marks = join_tagged(pieces, text)
+    search, n_snapped = TextSearch(text), 0
+    for mark in marks:
+        if lacks_offsets(mark) or (search.is_edge(mark.start) and search.is_edge(mark.end)):
+            continue
+        n_snapped += 1
+        while not search.is_edge(mark.start):
+            mark.start -= 1
+        while not search.is_edge(mark.end):
+            mark.end += 1
+    return Reading(marks, n_snapped=n_snapped)
+
+
+def _read_string(response: str, text: str) -> Reading:
+    """Read JSON or a marked copy of the text, either of which may be fenced or lie amid prose."""
+    response = _THINKING.sub("", response).strip()
+    if response.startswith("<think"):
+        raise UnreadableError  # It was cut off while thinking.
+    if "```" not in text and (blocks := _FENCED.findall(response)):
+        response = blocks[-1].strip()
+    if (value := _parse(response)) is not None:
+        return _read(value, text)
+    markup = parse_markup(response, text)
+    if markup.is_balanced and markup.marks and (reading := _align(markup, text)):
+        return reading
+    # An unmarked answer must be the text itself. Anything more may be spans in another notation.
+    copies = (markup.text, _PREAMBLE.sub("", markup.text))
+    if markup.is_balanced and any(_bare(copy) == _bare(text) for copy in copies):
+        return Reading([])
+    return _read(_json_amid_prose(response), text)
+
+
+def _json_amid_prose(response: str) -> Any:
+    """Parse from the first bracket to the last. The start of a list that was cut off is refused."""
+    opening = _JSON_START.search(response)
+    end = max(response.rfind("]"), response.rfind("}")) + 1
+    if opening is None or re.search(r"[\[{]", response[end:]):
+        raise UnreadableError
+    return _parse(response[opening.start() : end])
+
+
+def _bare(text: str) -> str:
+    return fold(text).strip("\"'.")
+
+
+def _parse(source: str) -> Any:
+    """Parse JSON, an object on each line, or a Python literal. Return None for anything else."""
+    if source.startswith("{") and re.search(r"}\s*\n\s*{", source):
+        source = "[" + re.sub(r"}\s*\n\s*{", "},{", source) + "]"
+    try:
+        return json.loads(source, strict=False)
+    except ValueError:
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of unknown escapes in strings.
+            return json.loads(json.dumps(ast.literal_eval(source)))
+    except (ValueError, SyntaxError, TypeError, MemoryError):
+        return None
+
+
+def _align(markup: Markup, text: str) -> Reading | None:
+    """Move spans from the model's copy to the original, or return None if it is not a copy."""
+    shift = markup.text.find(text.strip())
+    if shift >= 0:
+        inside = [
+            m for m in markup.marks if shift <= m.start and m.end <= shift + len(text.strip())
+        ]
+        shift -= len(text) - len(text.lstrip())
+        if inside:
+            return Reading([Mark(m.start - shift, m.end - shift, m.label, m.quote) for m in inside])
+        return None
+    words = TextSearch(text).words
+    preamble = _PREAMBLE.match(markup.text)
+    skipped = 0
+    if preamble and preamble.end() <= markup.marks[0].start and fold(preamble[0]) not in fold(text):
+        skipped = preamble.end()
+    # Lower case on both sides, where that keeps the offsets, so that a change of case is no edit.
+    alignment = Alignment(_lower(markup.text[skipped:]), words._replace(text=_lower(text)))
+    if not alignment.is_copy:
+        return None
+    moved = alignment.move([(m.start - skipped, m.end - skipped, m.label) for m in markup.marks])
+    marks = []
+    for mark, span in zip(markup.marks, moved.spans, strict=True):
+        start, end = words.characters(*span[:2]) if span else (0, 0)
+        if span and are_copies(fold(text[start:end]), fold(mark.quote or "")):
+            marks.append(Mark(start, end, mark.label, text[start:end]))
+    covers = None
+    if moved.gaps:
+        covers = complement([words.characters(*gap) for gap in moved.gaps], len(text))
+    return Reading(marks, covers, len(markup.marks) - len(marks))
+
+
+def _lower(text: str) -> str:
+    return text.lower() if len(text.lower()) == len(text) else text
