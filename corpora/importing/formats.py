@@ -184,6 +184,7 @@ _TABLES = (".csv", ".tsv", ".xlsx")
 
 # Of formats that match a file equally well, the first is taken.
 for _format in (
+    _BuiltIn("decisions", "decisions", "decisions file", ".db", ".sqlite", ".sqlite3"),
     _BuiltIn("brat", "brat", "brat", ".ann"),
     _BuiltIn("spacy", "docbin", "spaCy DocBin", ".spacy"),
     _BuiltIn("webanno", "webanno", "WebAnno TSV", ".tsv", ".ser", ".xmi", ".json"),

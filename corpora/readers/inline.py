@@ -24,7 +24,7 @@ _ORIGINALS = re.compile(r"texts?|raw|sources?|originals?", re.IGNORECASE)
 
 
 def recognise(sample: Sample) -> Match:
-    """Recognise running text with spans in it. In XML that holds data, no text lies between tags."""
+    """Recognise running text with spans in it. XML that holds data has none between its tags."""
     file = sample.file
     if _ABOUT_THE_PROJECT.fullmatch(file.path.stem):
         return Match.NONE
@@ -41,7 +41,7 @@ def recognise(sample: Sample) -> Match:
 
 
 def siblings(marked: Sequence[File], unknown: Sequence[File]) -> list[File]:
-    """Return the files in which nothing was marked: those that lie or are named like marked ones."""
+    """Return the files in which nothing was marked: those beside or named like marked ones."""
     folders = {(file.path.parent, file.suffix) for file in marked}
     names = {file.path.name for file in marked}
     return [

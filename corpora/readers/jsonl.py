@@ -22,7 +22,7 @@ from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
 from seqcrowd.corpora.readers.entities import ENTITY_FIELDS
 from seqcrowd.corpora.readers.jsonl_details import add_details, details_of, settled_details_of
 from seqcrowd.corpora.readers.markup import parse_markup
-from seqcrowd.corpora.readers.model_rows import RESPONSE_FIELDS, ModelRows
+from seqcrowd.corpora.readers.model_rows import RESPONSE_FIELDS, ModelRows, is_doc_json
 from seqcrowd.errors import InputError, option
 
 _VOTE = frozenset({"annotator", "tags", "spans", "covers", "skipped", "timestamp"})
@@ -59,6 +59,8 @@ class _Document(Struct):
 
 def recognise(sample: Sample) -> Match:
     """Recognise our votes and models' output. Other JSON is read as ours, to say what it lacks."""
+    if sample.any_row(lambda row: is_doc_json(row) and "answer" not in row):
+        return Match.CERTAIN
     if sample.any_row(_is_vote):
         return Match.LIKELY
     if sample.any_row(lambda row: "spans" in row or ("tags" in row and "tokens" in row)):

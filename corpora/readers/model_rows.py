@@ -85,17 +85,9 @@ class ModelRows:
                 return others(row, ["model"]) | {"annotator": row["model"]}, None
             return row, None
         text, style = self._text(row), self._style(row)
-        if text is None or style is None:
+        if text is None or style is None or self._is_faulty_vote(row, text):
             return row, None
-        if (
-            not self.has_entities
-            and "spans" in row
-            and isinstance(row["spans"], list | None)
-            and self._fields(row) == ["spans"]
-            and not read_response(row["spans"], text)
-        ):
-            return row, None  # A faulty line of our own format, which is an error.
-        if _is_doc_json(row):
+        if is_doc_json(row):
             self.context.summary.add(Event.NOT_A_SPAN, place, len(row.get("cats") or ()))
         row = _flattened(row)
         used = ["model", "error", *self._fields(row)]
@@ -139,6 +131,12 @@ class ModelRows:
         spans = row.get("spans")
         return isinstance(spans, list) and all(map(_is_our_span, spans))
 
+    def _is_faulty_vote(self, row: Row, text: str) -> bool:
+        """Say whether a row is a mistake in our own format, which is an error and not a skip."""
+        if self.has_entities or self._fields(row) != ["spans"] or isinstance(row["spans"], str):
+            return False
+        return not is_doc_json(row) and read_response(row["spans"], text) is None
+
     def _learn_source(self, source: object, group: list[tuple[Row, str]]) -> None:
         keys = {key for row, _ in group for key in row} - {self.context.settings.text_field}
         labels = set()
@@ -172,7 +170,7 @@ class ModelRows:
             self._answer_fields.update(keys.intersection(RESPONSE_FIELDS))
 
     def _style(self, row: Row) -> str | None:
-        """Return how a row's source answers. One that has shown nothing answers as all others do."""
+        """Return how a row's source answers. If it has not shown that, as all others do."""
         if _source(row) is None and self._has_our_votes:
             return None
         if self._fields(row):
@@ -246,13 +244,14 @@ def _are_digits(span: list[Any]) -> bool:
     return len(span) == 3 and all(str(offset).isdigit() for offset in span[:2])
 
 
-def _is_doc_json(row: Row) -> bool:
-    return items_have(row, "tokens", "start") or "ents" in row
+def is_doc_json(row: Row) -> bool:
+    """Say whether a row is from ``Doc.to_json``, whose tokens have offsets but no text."""
+    return items_have(row, "tokens", "start") and not items_have(row, "tokens", "text")
 
 
 def _flattened(row: Row) -> Row:
     """Return the output of ``Doc.to_json`` with a field for each span group, and without tokens."""
-    if not _is_doc_json(row):
+    if not is_doc_json(row):
         return row
     groups = row["spans"] if isinstance(row.get("spans"), dict) else {}
     flat = others(row, ("tokens", "sents", "cats", "spans"))

@@ -71,13 +71,9 @@ def _read(value: Any, text: str) -> Reading:
         return _read_string(value, text)
     if isinstance(value, list) and value and all(map(_is_pipeline_entity, value)):
         return _read_pipeline(value, text)
-    if (
-        isinstance(value, dict)
-        and len(value) == 1
-        and isinstance(inner := next(iter(value.values())), str)
-    ):
-        if parse_markup(inner, text).marks:
-            return _read_string(inner, text)
+    only = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else None
+    if isinstance(only, str) and parse_markup(only, text).marks:
+        return _read_string(only, text)
     return Reading(entity_marks(value, text))
 
 
@@ -208,7 +204,11 @@ def _align(markup: Markup, text: str) -> Reading | None:
     marks = []
     for mark, span in zip(markup.marks, moved.spans, strict=True):
         start, end = words.characters(*span[:2]) if span else (0, 0)
-        if span and are_copies(fold(text[start:end]), fold(mark.quote or "")):
+        # An edit at the edge of a span may have paired it with a neighbouring word.
+        within, quote = TextSearch(text[start:end]), mark.quote or ""
+        if matches := within.loose(quote) or within.close(quote):
+            start, end = start + matches[0][0], start + matches[0][1]
+        if matches or are_copies(fold(within.text), fold(quote)):
             marks.append(Mark(start, end, mark.label, text[start:end]))
     covers = None
     if moved.gaps:
