@@ -9,6 +9,7 @@ from typing import Any
 from seqcrowd import progress
 from seqcrowd.corpora.importing.pipeline import without_collection
 from seqcrowd.corpora.writers.codebook import Codebook
+from seqcrowd.corpora.writers.disputes import dispute_task, write_dispute_lines
 from seqcrowd.corpora.writers.formats import FORMATS, choose_format
 from seqcrowd.corpora.writers.losses import (
     warn_of_lost_details,
@@ -19,6 +20,7 @@ from seqcrowd.corpora.writers.options import WriteOptions
 from seqcrowd.corpora.writers.tasks import Task, consensus_tasks, review_tasks
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.dispute import DisputeSequence
 from seqcrowd.errors import InputError, option
 from seqcrowd.storage.atomic import PathLike
 
@@ -32,7 +34,7 @@ __all__ = [
     "write_tasks",
 ]
 
-Result = Consensus | Corpus | Iterable[Consensus]
+Result = Consensus | Corpus | Iterable[Consensus] | DisputeSequence
 
 
 def write(
@@ -53,7 +55,7 @@ def write(
 
     Parameters
     ----------
-    result : Consensus, Corpus or iterable of Consensus
+    result : Consensus, Corpus, iterable of Consensus, or the disputes that `review` queued
         An iterable holds the shards of one consensus, which are written as they come.
     path : str or path
         A file or, for some formats, a folder. ``-`` is standard output, and ``.gz`` compresses.
@@ -80,6 +82,9 @@ def write(
         to_name=to_name,
         text_key=text_key,
     )
+    if isinstance(result, DisputeSequence):
+        _write_disputes(result, path, choose_format(path, format, "tasks"), options)
+        return
     content = "votes" if isinstance(result, Corpus) else "consensus"
     format = choose_format(path, format, content)
     options.check(format, content)
@@ -109,7 +114,19 @@ def write_tasks(
 ) -> None:
     """Write tasks as ``jsonl``, ``label-studio``, ``prodigy`` or ``doccano``; see `write`."""
     options = WriteOptions(from_name=from_name, to_name=to_name, text_key=text_key)
-    format = choose_format(path, format, "tasks")
+    _write_tasks(tasks, path, choose_format(path, format, "tasks"), options)
+
+
+def _write_disputes(
+    disputes: DisputeSequence, path: PathLike, format: str, options: WriteOptions
+) -> None:
+    if format == "jsonl":
+        write_dispute_lines(disputes, path)
+    else:
+        _write_tasks(map(dispute_task, disputes), path, format, options)
+
+
+def _write_tasks(tasks: Iterable[Task], path: PathLike, format: str, options: WriteOptions) -> None:
     tasks = warn_of_lost_task_details(tasks, format, FORMATS[format].holds)
     _call(format, "write_tasks", tasks, path, options)
 

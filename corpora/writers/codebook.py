@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.details import Scalar, Value
+from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import Scalar, Schema, Value
+from seqcrowd.data.dispute import Reading
 
 
 @dataclass
@@ -34,21 +35,21 @@ class Codebook:
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
         """Collect all that the votes of a corpus use."""
-        book, schema = cls(set(corpus.labels)), corpus.schema
+        book = cls(set(corpus.labels))
+        for vote in () if corpus.details is None else corpus.iter_votes():
+            book.add(vote, corpus.schema)
+        return book
 
-        def add(questions: dict[str, Question], name: str, value: Value) -> None:
+    def add(self, answer: Vote | Reading, schema: Schema) -> None:
+        """Add the relation labels, attributes and classes of one answer."""
+        self.relations.update(label for _, _, label in answer.relations if label)
+        values = [(self.attributes, name, value) for _, name, value in answer.attributes]
+        values += [(self.classes, name, value) for name, value in answer.classes.items()]
+        for questions, name, value in values:
             if name not in questions:
                 grades = dict.fromkeys(schema.grades.get(name, ()))
                 questions[name] = Question(schema.kinds.get(name), grades)
             questions[name].add(value)
-
-        for vote in () if corpus.details is None else corpus.iter_votes():
-            book.relations.update(label for _, _, label in vote.relations)
-            for _, name, value in vote.attributes:
-                add(book.attributes, name, value)
-            for name, value in vote.classes.items():
-                add(book.classes, name, value)
-        return book
 
     def update(self, other: Self) -> None:
         """Add all that another codebook has."""

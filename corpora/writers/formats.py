@@ -36,25 +36,31 @@ class Format(NamedTuple):
     binary: bool = False
 
 
-_ALL = ("gaps", "skips", "unvoted")
+_STATES = ("gaps", "skips", "unvoted")
 _DETAILS = ("relations", "attributes", "classes")
+_EVERYTHING = (*_STATES, *_DETAILS, "experts")
+_IN_DATASETS = ("gaps", *_DETAILS, "experts")
 _BOTH = ("consensus", "votes")
 
 FORMATS = {
-    "jsonl": Format("jsonl", holds=(*_ALL, *_DETAILS, "experts"), soft=True),
+    "jsonl": Format("jsonl", holds=_EVERYTHING, soft=True),
     "conll": Format("conll", holds=("gaps", "unvoted")),
     "conll-files": Format("conll", None, "write_vote_files", ("gaps",), ("votes",)),
-    "spacy": Format("docbin", holds=_ALL, soft=True, binary=True),
-    "spacy-files": Format("docbin", "write_shards", None, (), ("consensus",), True),
-    "parquet": Format("huggingface", "write_parquet", "write_parquet", ("gaps",), (), True, True),
-    "huggingface": Format("huggingface", "write_folder", "write_folder", ("gaps",), _BOTH, True),
-    "brat": Format("brat", folder_for=_BOTH),
+    "span-table": Format("span_table", holds=(*_STATES, *_DETAILS)),
+    "spacy": Format("docbin", holds=_EVERYTHING, soft=True, binary=True),
+    "spacy-files": Format("docbin", "write_shards", None, _DETAILS, ("consensus",), soft=True),
+    "parquet": Format(
+        "huggingface", "write_parquet", "write_parquet", _IN_DATASETS, soft=True, binary=True
+    ),
+    "huggingface": Format(
+        "huggingface", "write_folder", "write_folder", _IN_DATASETS, _BOTH, soft=True
+    ),
+    "brat": Format("brat", holds=("relations", "attributes"), folder_for=_BOTH),
     "label-studio": Format("label_studio", "write_tasks", holds=("unvoted", *_DETAILS)),
     "prodigy": Format("prodigy", "write_tasks", holds=("skips", "relations", "categories")),
     "doccano": Format(
         "doccano", "write_tasks", holds=("relations", "categories"), folder_for=("votes",)
     ),
-    "span-table": Format("span_table", holds=(*_ALL, *_DETAILS)),
 }
 TASK_FORMATS = ("jsonl", "label-studio", "prodigy", "doccano")
 

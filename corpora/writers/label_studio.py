@@ -6,7 +6,12 @@ from seqcrowd.corpora.writers.codebook import Codebook
 from seqcrowd.corpora.writers.files import open_output, write_json_array
 from seqcrowd.corpora.writers.formats import config_path
 from seqcrowd.corpora.writers.keys import DOUBT_NOTE, DOUBTS_KEY
-from seqcrowd.corpora.writers.label_studio_config import Control, controls, labelling_config
+from seqcrowd.corpora.writers.label_studio_config import (
+    SHOWN_FIELDS,
+    Control,
+    controls,
+    labelling_config,
+)
 from seqcrowd.corpora.writers.options import WriteOptions
 from seqcrowd.corpora.writers.records import Record, voted_documents
 from seqcrowd.corpora.writers.tasks import Task, document_task
@@ -66,7 +71,7 @@ class _Project:
         self.options = options
         self.codebook = Codebook()
         self.controls: dict[tuple[str, bool], Control] = {}
-        self.all_have_doubts = True
+        self.shown = set(SHOWN_FIELDS)
         self._last_codebook: Codebook | None = None
 
     def task_record(self, task: Task) -> Record:
@@ -77,7 +82,7 @@ class _Project:
         data = {**task.payload(), self.options.text_key: task.text}
         if task.readings:
             data.setdefault(DOUBTS_KEY, "")
-        self.all_have_doubts &= DOUBTS_KEY in data
+        self.shown &= data.keys()  # Label Studio refuses a task that lacks a key of its config.
         if task.spans is None:
             return {"data": data}
         predictions = [self.prediction("seqcrowd", task)]
@@ -115,10 +120,7 @@ class _Project:
 
     def write_config(self, tasks_path: PathLike) -> None:
         if path := config_path(tasks_path):
-            shows_doubts = self.all_have_doubts and self._last_codebook is not None
-            xml = labelling_config(
-                self.codebook, self.controls.values(), shows_doubts, self.options
-            )
+            xml = labelling_config(self.codebook, self.controls.values(), self.shown, self.options)
             with open_output(path) as file:
                 file.write(xml)
 

@@ -1,14 +1,16 @@
 """The labelling config that fits our Label Studio tasks."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from seqcrowd.corpora.writers.codebook import Codebook, Question, listed, spelt
-from seqcrowd.corpora.writers.keys import DOUBTS_KEY
+from seqcrowd.corpora.writers.keys import DOUBTS_KEY, PREFIX
 from seqcrowd.corpora.writers.options import WriteOptions
 from seqcrowd.corpora.writers.records import Record
 from seqcrowd.data.details import Value
+
+SHOWN_FIELDS = {DOUBTS_KEY: "In doubt", f"{PREFIX}reason": "Why this task"}
 
 _MOST_CHOICES = 100  # More values than this, as entity links have, are typed instead.
 _MOST_STARS = 10
@@ -53,13 +55,14 @@ def _tag(question: Question) -> str:
 
 
 def labelling_config(
-    labels: Codebook, asked: Iterable[Control], shows_doubts: bool, options: WriteOptions
+    labels: Codebook, asked: Iterable[Control], shown: Collection[str], options: WriteOptions
 ) -> bytes:
-    """Return the XML of a project with these labels and controls."""
+    """Return the XML of a project with these labels and controls, and `shown` fields."""
     view = Element("View")
-    if shows_doubts:
-        SubElement(view, "Header", value="In doubt")
-        SubElement(view, "Text", name=DOUBTS_KEY, value=f"${DOUBTS_KEY}")
+    for key, heading in SHOWN_FIELDS.items():
+        if key in shown:
+            SubElement(view, "Header", value=heading)
+            SubElement(view, "Text", name=key, value=f"${key}")
     if labels.relations:
         _add_values(SubElement(view, "Relations"), "Relation", sorted(labels.relations))
     spans = SubElement(view, "Labels", name=options.from_name, toName=options.to_name)

@@ -127,6 +127,3 @@ def warn_of_inner_spans(shards: Iterable[Consensus], where: str, keep: str) -> I
             f"{where} cannot hold nested or overlapping spans, so the shorter ones were left out: "
             f"{', '.join(f'{n:,} {label}' for label, n in nested.most_common())}. {keep}"
         )
-
-
-warn_of_later_layers = warn_of_inner_spans

@@ -51,7 +51,11 @@ def _task_record(task: Task) -> Record:
                 _relation(spans[head], spans[tail], label) for head, tail, label in task.relations
             ]
     offered = {name: list(question.values) for name, question in task.codebook.classes.items()}
-    options = [] if task.partial else list(task.codebook.categories(offered, PRODIGY_CLASS))
+    options = (
+        []
+        if task.partial and task.doubts
+        else list(task.codebook.categories(offered, PRODIGY_CLASS))
+    )
     if options:
         record["options"] = [{"id": option, "text": option} for option in options]
         record["accept"] = list(task.codebook.categories(task.classes, PRODIGY_CLASS))

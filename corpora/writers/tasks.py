@@ -40,7 +40,8 @@ class Task:
     doubts : sequence of (start, end)
         The stretches that are in doubt.
     partial : bool
-        Whether an answer settles only the `doubts`, and not the whole text.
+        Whether an answer settles only the `doubts`, and not the whole text. Without any, it
+        settles only the `classes`.
     relations, attributes, classes
         Filled in like `spans`, which they index: ``(head, tail, label)``, ``(span, name, value)``
         and a mapping of name to value.
@@ -94,7 +95,7 @@ class Task:
             attributes=[
                 (index[i], name, value) for i, name, value in self.attributes if i in index
             ],
-            classes={},
+            classes={} if self.doubts else self.classes,
         )
 
     def doubts_on(self, span: Span | ConsensusSpan) -> list[tuple[int, int]]:

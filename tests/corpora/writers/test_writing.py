@@ -24,6 +24,7 @@ SUFFIXES = {
     "parquet": ".parquet",
     "label-studio": ".json",
     "prodigy": ".jsonl",
+    "span-table": ".csv",
 }
 
 
