@@ -56,8 +56,9 @@ def command(
     ] = 1.0,
 ) -> None:
     """Accept the documents that are sure, and write the rest, worst first, for an expert."""
-    from seqcrowd.analysis.queue import DEFAULT_ACCEPT, ORDERS, UNITS, review
-    from seqcrowd.corpora.writers.disputes import dispute_task, write_dispute_lines
+    from seqcrowd.analysis.acceptance import DEFAULT_ACCEPT
+    from seqcrowd.analysis.queue import ORDERS, UNITS, review
+    from seqcrowd.corpora.writers.disputes import dispute_tasks, write_dispute_lines
 
     check_choice("order", order, ORDERS)
     check_choice("unit of review", by, UNITS)
@@ -70,23 +71,25 @@ def command(
         kept.check(read)
     fitting.build()
     corpus = inputs.read()
-    _, consensus = fitting.consensus(corpus, inputs)
+    model, known = fitting.fitted(corpus, inputs)
+    consensus = model.predict(corpus, known=known)
 
-    limits: dict[str, Any] = {"limit": limit, "token_share": token_share}
+    settings: dict[str, Any] = {"accept": accept, "order": order, "known": known}
+    settings |= {"limit": limit, "token_share": token_share}
     split: Review | DisputeReview
     if by == "dispute":
-        split = review(consensus, corpus, accept=accept, order=order, by="dispute", **limits)
+        split = review(consensus, corpus, by="dispute", **settings)
         if queue.format == "jsonl":
             write_dispute_lines(split.queued, queue.output)
         else:
-            queue.write(map(dispute_task, split.queued))
+            queue.write(dispute_tasks(split.queued))
         rule = "without a dispute"
         size = (
             f"in {count(len(set(split.queued.documents.tolist())), 'document')}, holding about "
             f"{count(round(split.queued.errors.sum()), 'error')}"
         )
     else:
-        split = review(consensus, corpus, accept=accept, order=order, **limits)
+        split = review(consensus, corpus, **settings)
         queue.write(_document_tasks(split, corpus))
         rule = f"with a confidence of {DEFAULT_ACCEPT if accept is None else accept:g} or more"
         if accept is None:
@@ -109,8 +112,8 @@ def command(
 
 def _document_tasks(split: "Review", corpus: "Corpus") -> "Iterator[Task]":
     """Yield a task for each queued document, with everyone's reading and the disputed stretches."""
+    from seqcrowd.analysis.acceptance import doubt
     from seqcrowd.analysis.provenance import votes_behind
-    from seqcrowd.analysis.queue import doubt
     from seqcrowd.analysis.span_disputes import find_span_disputes
     from seqcrowd.corpora.writing import review_tasks
     from seqcrowd.data.arrays import Ragged

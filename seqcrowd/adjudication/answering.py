@@ -1,37 +1,25 @@
 """Turn what the expert chose or drew into an answer, here and at the same phrase elsewhere."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite
 
 from seqcrowd.adjudication.agenda import Agenda
+from seqcrowd.corpora.writers.codebook import Codebook, spelt
 from seqcrowd.data.alignment import Layout
-from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.details import Attribute, Relation, Scalar, Value
 from seqcrowd.data.dispute import Dispute, Reading
 from seqcrowd.data.spans import Span
 from seqcrowd.errors import InputError, check_choice
 
-# The values in use for each kind and name of dispute, under their spelling on the page.
-Choices = Mapping[tuple[str, str | None], Mapping[str, Scalar]]
 
-
-def collect_choices(corpus: Corpus) -> Choices:
-    """Return the relation labels, and the values of each attribute and class, that votes use."""
-    choices: dict[tuple[str, str | None], dict[str, Scalar]] = {}
-
-    def add(kind: str, name: str | None, value: Value) -> None:
-        values = value if isinstance(value, list) else [value]
-        choices.setdefault((kind, name), {}).update((str(x), x) for x in values)
-
-    for details in () if corpus.details is None else filter(None, corpus.details):
-        for relation in details.relations:
-            add("relation", None, relation.label)
-        for attribute in details.attributes:
-            add("attribute", attribute.name, attribute.value)
-        for name, value in details.classes.items():
-            add("class", name, value)
-    return choices
+def choices(dispute: Dispute, codebook: Codebook) -> dict[str, Scalar]:
+    """Return the relation labels or values that the votes use, under their spelling on the page."""
+    if dispute.kind == "relation":
+        return {label: label for label in sorted(codebook.relations)}
+    questions = codebook.attributes if dispute.kind == "attribute" else codebook.classes
+    values = questions[dispute.name].values if dispute.name in questions else ()
+    return {spelt(value): value for value in values}
 
 
 def drawn_reading(dispute: Dispute, spans: Sequence[Span], labels: Sequence[str]) -> Reading:
@@ -46,13 +34,13 @@ def drawn_reading(dispute: Dispute, spans: Sequence[Span], labels: Sequence[str]
 
 
 def typed_reading(
-    dispute: Dispute, typed: Sequence[str], kind: str, choices: Choices, *, reverse: bool = False
+    dispute: Dispute, typed: Sequence[str], kind: str, codebook: Codebook, *, reverse: bool = False
 ) -> Reading:
     """Return the expert's own relation label or values as a reading.
 
     `kind` is that of the attribute or class in the schema, and `reverse` turns a relation round.
     """
-    known = choices.get((dispute.kind, dispute.name), {})
+    known = choices(dispute, codebook)
     values = [known.get(text, text) for text in dict.fromkeys(map(str.strip, typed)) if text]
     if len(values) > 1 and kind != "multiple":
         raise InputError("This takes one value", "Give only one")

@@ -42,7 +42,7 @@ class Problem:
         Fitted without those answers. Every refit starts from it, so that its result depends on the
         answers alone and not on how many refits came before.
     known : Corpus or None
-        Other known answers, on the documents of `corpus`.
+        Other known answers, the votes of experts among them, on the documents of `corpus`.
     settings : mapping or None
         Further keywords of `SpanModel.fit`; None if the model is to be applied as it is.
     """
@@ -59,7 +59,7 @@ class Problem:
             model = type(model)(**model.get_params(deep=False))
             model.fit(self.corpus, known=known, start=self.model, **self.settings)
         consensus = model.predict(self.corpus, known=known)
-        return Fit(consensus, find_disputes(consensus, self.corpus))
+        return Fit(consensus, find_disputes(consensus, self.corpus, known))
 
     def _with_answers(self, answers: Mapping[int, PartialAnswer]) -> Corpus | None:
         """Return the other known answers, updated by the expert's."""

@@ -18,6 +18,8 @@ from seqcrowd.adjudication.session import Session
 from seqcrowd.data.alignment import project
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError, option, warn
+from seqcrowd.execution.placement import as_shards
+from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.methods import make_model
 from seqcrowd.storage.atomic import PathLike
@@ -74,8 +76,8 @@ def adjudication_server(
         ledger = Ledger(file, corpus.documents)
         _warn_of_outdated(ledger)
         settings = {"tune_on": tune_on, "prior": prior} if refit else None
-        if known is not None:
-            known = project(known, corpus.documents)
+        found = Answers.find_known(known, as_shards(corpus, model.n_jobs))
+        known = None if found is None else project(found.truth, corpus.documents)
         if refit:
             model.fit(corpus, known=known, tune_on=tune_on, prior=prior)
         problem = Problem(corpus, model, known, settings)

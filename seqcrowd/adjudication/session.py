@@ -14,6 +14,7 @@ from seqcrowd.adjudication.agenda import Agenda, Status
 from seqcrowd.adjudication.exporting import Download, export
 from seqcrowd.adjudication.ledger import Ledger
 from seqcrowd.adjudication.refitting import Fit, Problem, Worker
+from seqcrowd.corpora.writers.codebook import Codebook
 from seqcrowd.data.dispute import Dispute, Reading
 from seqcrowd.data.spans import Span
 from seqcrowd.errors import InputError, SeqcrowdError
@@ -76,7 +77,7 @@ class Session:
 
     def __init__(self, problem: Problem, ledger: Ledger, expert: str) -> None:
         self.problem, self.ledger, self.expert = problem, ledger, expert
-        self.choices = answering.collect_choices(problem.corpus)
+        self.codebook = Codebook.of(problem.corpus)
         self.agenda = Agenda(problem.solve(ledger.answers, refit=False), ledger)
         self.failure: str | None = None
         self._keys, self._asked = count(), dict[int, Question]()
@@ -204,7 +205,7 @@ class Session:
         if reply.values is not None and dispute.kind != "spans":
             kind = consensus.schema.kinds.get(dispute.name or "", "single")
             return answering.typed_reading(
-                dispute, reply.values, kind, self.choices, reverse=reply.reverse
+                dispute, reply.values, kind, self.codebook, reverse=reply.reverse
             )
         if (reply.reading, reply.spans, reply.values) != (None, None, None):
             raise InputError("This answer does not fit the dispute", "Reload the page")

@@ -3,8 +3,10 @@
 from typing import Any
 
 from seqcrowd.adjudication.agenda import Status
+from seqcrowd.adjudication.answering import choices
 from seqcrowd.adjudication.exporting import export_formats
 from seqcrowd.adjudication.session import Question, Session
+from seqcrowd.corpora.writers.codebook import spelt
 from seqcrowd.data.dispute import Dispute, Reading
 from seqcrowd.report.drawing import label_colours
 from seqcrowd.storage.decisions import Decision, in_force
@@ -63,7 +65,7 @@ def question_view(session: Session, question: Question, hide_names: bool) -> Vie
         "covers": dispute.covers,
         "readings": [_reading_view(reading, hide_names) for reading in dispute.readings],
         "context": [span._asdict() for span in sorted([*dispute.nested, *around])],
-        "choices": sorted(session.choices.get((dispute.kind, dispute.name), {})),
+        "choices": list(choices(dispute, session.codebook)),
         "multiple": kind == "multiple",
         "places": [_place_view(place) for _, place in question.places],
         "placesInAll": question.n_places,
@@ -87,12 +89,10 @@ def history_view(session: Session, search: str, only_skipped: bool) -> View:
 
 
 def _reading_view(reading: Reading, hide_names: bool) -> View:
-    value = reading.value
-    values = value if isinstance(value, list) else [value]
     return {
         "spans": [span._asdict() for span in reading.spans],
-        "values": [str(x) for x in values if x not in (None, "")],
-        "reverse": bool(reading.relations) and reading.relations[0].head != reading.spans[0],
+        "values": [spelt(value) for value in reading.values],
+        "reverse": [relation.head != reading.spans[0] for relation in reading.relations],
         "votes": len(reading.annotators),
         "annotators": [] if hide_names else reading.annotators,
         "confidence": reading.confidence,

@@ -5,6 +5,7 @@ from typing import Self, overload
 
 import numpy as np
 
+from seqcrowd.analysis.detail_disputes import DetailDisputes, find_detail_disputes
 from seqcrowd.analysis.provenance import votes_behind
 from seqcrowd.analysis.span_disputes import SpanDisputes, find_span_disputes
 from seqcrowd.data.arrays import Floats, Ints
@@ -48,7 +49,7 @@ class Disputes(DisputeSequence):
     phrases: Ints
     # What the disputes are unpacked from, and the index of each in `spans` followed by `details`.
     spans: SpanDisputes
-    details: list[Dispute]
+    details: DetailDisputes
     sources: Ints
 
     def __len__(self) -> int:
@@ -68,12 +69,17 @@ class Disputes(DisputeSequence):
         dispute = self.spans[source] if source < n else self.details[source - n]
         return replace(dispute, score=float(self.scores[position]))
 
+    @property
+    def votes(self) -> Corpus:
+        """The votes that the disputes are among."""
+        return self.spans.votes
+
     def subject(self, position: int) -> Subject:
         """Return what a dispute is about, without the work of unpacking its readings."""
         source = int(self.sources[position])
         if source >= len(self.spans):
-            return self.details[source - len(self.spans)].subject
-        documents = self.spans.votes.documents
+            return self.details.subject(source - len(self.spans))
+        documents = self.votes.documents
         stretch = documents.characters(self.documents[[position]], self.spans.bounds[[source]])
         return Subject("spans", None, (tuple(stretch[0].tolist()),))
 
@@ -89,7 +95,7 @@ class Disputes(DisputeSequence):
         near = np.flatnonzero(is_near)
         members = self.spans.members.take(self.sources[near])
         spans = self.spans.candidates.spans.values[members.values]
-        starts, ends = self.spans.votes.documents.characters(np.full(len(spans), row), spans).T
+        starts, ends = self.votes.documents.characters(np.full(len(spans), row), spans).T
         is_within = np.zeros(len(spans), bool)
         for start, end, *_ in subject.places:
             is_within |= (start <= starts) & (ends <= end)
@@ -98,27 +104,35 @@ class Disputes(DisputeSequence):
 
     def take(self, positions: Ints) -> Self:
         """Return the given disputes, in the given order."""
-        arrays = {name: x[positions] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return replace(self, **arrays)
+        return replace(
+            self,
+            documents=self.documents[positions],
+            lengths=self.lengths[positions],
+            errors=self.errors[positions],
+            scores=self.scores[positions],
+            phrases=self.phrases[positions],
+            sources=self.sources[positions],
+        )
 
 
-def find_disputes(consensus: Consensus, corpus: Corpus | None = None) -> Disputes:
-    """Return all disputes of a consensus, highest score first.
-
-    Without the `corpus`, annotators who marked nothing on a document are not known.
-    """
+def find_disputes(
+    consensus: Consensus, corpus: Corpus | None = None, known: Corpus | None = None
+) -> Disputes:
+    """Return all disputes of a consensus, highest score first; `review` describes the arguments."""
     votes = votes_behind(consensus, corpus)
     spans = find_span_disputes(consensus, votes)
-    phrases = _number_phrases(spans)
+    details = find_detail_disputes(consensus, votes, known)
+    errors = np.concatenate([spans.errors, details.errors])
+    phrases = np.concatenate([_number_phrases(spans), len(spans) + np.arange(len(details))])
     disputes = Disputes(
-        documents=spans.documents,
-        lengths=np.diff(spans.bounds)[:, 0],
-        errors=spans.errors,
-        scores=_scores(spans.errors, phrases),
+        documents=np.concatenate([spans.documents, details.documents]),
+        lengths=np.concatenate([np.diff(spans.bounds)[:, 0], details.lengths]),
+        errors=errors,
+        scores=_scores(errors, phrases),
         phrases=phrases,
         spans=spans,
-        details=[],
-        sources=np.arange(len(spans)),
+        details=details,
+        sources=np.arange(len(errors)),
     )
     return disputes.take(np.lexsort((disputes.lengths, -disputes.scores)))
 

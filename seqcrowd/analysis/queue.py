@@ -4,20 +4,21 @@ from typing import Literal, NamedTuple, overload
 
 import numpy as np
 
+from seqcrowd.analysis.acceptance import (
+    ROUNDING,
+    expected_detail_mistakes,
+    expected_mistakes,
+    is_accepted,
+)
 from seqcrowd.analysis.dispute_queue import Disputes, find_disputes
-from seqcrowd.analysis.disputes import is_disputed
 from seqcrowd.analysis.provenance import votes_behind
-from seqcrowd.data.arrays import Bools, Floats, Ints
-from seqcrowd.data.consensus import Consensus, ConsensusDocument
+from seqcrowd.data.arrays import Floats, Ints
+from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError, check_choice
 
-DEFAULT_ACCEPT = 0.9
 ORDERS = ("gain", "confidence")
 UNITS = ("document", "dispute")
-_TRACK_RECORD = 10  # votes
-_UNANIMITY = 2  # votes
-_ROUNDING = 1e-7
 
 
 class Review(NamedTuple):
@@ -72,6 +73,7 @@ def review(
     limit: int | None = None,
     token_share: float = 1.0,
     by: Literal["document"] = "document",
+    known: Corpus | None = None,
 ) -> Review: ...
 @overload
 def review(
@@ -83,6 +85,7 @@ def review(
     limit: int | None = None,
     token_share: float = 1.0,
     by: Literal["dispute"],
+    known: Corpus | None = None,
 ) -> DisputeReview: ...
 def review(
     consensus: Consensus,
@@ -93,6 +96,7 @@ def review(
     limit: int | None = None,
     token_share: float = 1.0,
     by: str = "document",
+    known: Corpus | None = None,
 ) -> Review | DisputeReview:
     """Accept the documents that are sure enough, and queue the rest for an expert.
 
@@ -116,6 +120,9 @@ def review(
         The most tokens to queue, as a share of all in the consensus.
     by : {"document", "dispute"}
         Whether the queue holds whole documents or single disputes.
+    known : Corpus, optional
+        The known answers that the consensus was made with, so that the relations, attributes and
+        classes which they settle are not queued again.
 
     Examples
     --------
@@ -133,22 +140,26 @@ def review(
     votes = None if corpus is None else votes_behind(consensus, corpus)
     most_tokens = token_share * consensus.documents.n_tokens if token_share < 1 else np.inf
     split = _by_dispute if by == "dispute" else _by_document
-    return split(consensus, votes, accept, order, limit, most_tokens)
+    return split(consensus, votes, known, accept, order, limit, most_tokens)
 
 
 def _by_document(
     consensus: Consensus,
     votes: Corpus | None,
+    known: Corpus | None,
     accept: float | None,
     order: str,
     limit: int | None,
     most_tokens: float,
 ) -> Review:
     lengths = consensus.documents.lengths
-    sure = is_sure(consensus, votes, accept)
-    scores = 1 - consensus.confidence
+    detail_mistakes = expected_detail_mistakes(consensus, votes, known)
+    # No detail is wrong with a probability of at least one minus their expected mistakes.
+    confidence = consensus.confidence * np.maximum(1 - detail_mistakes, 0)
+    sure = is_accepted(consensus, votes, accept, confidence, detail_mistakes > 0)
+    scores = 1 - confidence
     if order == "gain":
-        scores = expected_mistakes(consensus) / np.maximum(lengths, 1)
+        scores = (expected_mistakes(consensus) + detail_mistakes) / np.maximum(lengths, 1)
     unsure = np.flatnonzero(~sure)
     rows = _head(unsure, scores, lengths, limit, most_tokens)
     accepted = consensus.take(np.flatnonzero(sure))
@@ -158,24 +169,25 @@ def _by_document(
 def _by_dispute(
     consensus: Consensus,
     votes: Corpus | None,
+    known: Corpus | None,
     accept: float | None,
     order: str,
     limit: int | None,
     most_tokens: float,
 ) -> DisputeReview:
-    disputes = find_disputes(consensus, votes)
+    disputes = find_disputes(consensus, votes, known)
     unsure, scores = np.arange(len(disputes)), disputes.scores
     if accept is not None or order == "confidence":
         confidence = np.array([dispute.consensus.confidence for dispute in disputes])
         if accept is not None:
-            unsure = np.flatnonzero(confidence < accept - _ROUNDING)
+            unsure = np.flatnonzero(confidence < accept - ROUNDING)
         if order == "confidence":
             scores = 1 - confidence
     positions = _head(unsure, scores, disputes.lengths, limit, most_tokens)
-    is_accepted = np.bincount(disputes.documents[unsure], minlength=len(consensus)) == 0
+    is_clear = np.bincount(disputes.documents[unsure], minlength=len(consensus)) == 0
     if votes is not None:
-        is_accepted &= (votes.votes.lengths > 0) | (consensus.confidence >= 1 - _ROUNDING)
-    accepted = consensus.take(np.flatnonzero(is_accepted))
+        is_clear &= (votes.votes.lengths > 0) | (consensus.confidence >= 1 - ROUNDING)
+    accepted = consensus.take(np.flatnonzero(is_clear))
     waiting = len(unsure) - len(positions)
     return DisputeReview(accepted, disputes.take(positions), scores[positions], waiting)
 
@@ -184,65 +196,3 @@ def _head(rows: Ints, scores: Floats, lengths: Ints, limit: int | None, most_tok
     """Return those of `rows` with the highest scores, as many as the limits allow."""
     rows = rows[np.argsort(-scores[rows], kind="stable")][:limit]
     return rows[np.cumsum(lengths[rows]) <= most_tokens]
-
-
-def is_sure(consensus: Consensus, corpus: Corpus | None, accept: float | None = None) -> Bools:
-    """Return which documents `review` accepts."""
-    least = np.full(len(consensus), DEFAULT_ACCEPT if accept is None else accept, np.float64)
-    if corpus is not None:
-        # A least confidence of 1 asks for a known answer.
-        least[corpus.votes.lengths == 0] = 1
-        if accept is None:
-            least[_has_only_newcomers(corpus) & is_disputed(corpus)] = 1
-            least[_is_unanimous(consensus, corpus)] = 0
-    sure: Bools = consensus.confidence >= least - _ROUNDING
-    return sure
-
-
-def _is_unanimous(consensus: Consensus, corpus: Corpus) -> Bools:
-    """Return the documents that several read in full, and on which each vote is the consensus."""
-    n, n_votes = len(corpus), corpus.votes.lengths
-    backing = np.bincount(consensus.spans.owners, consensus.voters.lengths, n)
-    marked = np.bincount(corpus.votes.owners, corpus.spans.lengths, n)
-    whole = np.bincount(corpus.votes.owners, corpus.gaps.lengths == 0, n)
-    agreed = (backing == marked) & (marked == n_votes * consensus.spans.lengths)
-    unanimous: Bools = agreed & (whole >= _UNANIMITY)
-    return unanimous
-
-
-def _has_only_newcomers(corpus: Corpus) -> Bools:
-    voters = corpus.votes.values
-    veterans = corpus.votes.where(np.bincount(voters)[voters] >= _TRACK_RECORD)
-    return ~veterans.lengths.astype(bool)
-
-
-def expected_mistakes(consensus: Consensus) -> Floats:
-    """Return how many spans each document is expected to have wrong, plus how many it lacks.
-
-    The spans that it should have are counted by the probabilities of B tags or, where a stored
-    consensus has none, by those of its spans and their rivals.
-    """
-    n, owners = len(consensus), consensus.spans.owners
-    right = np.bincount(owners, consensus.span_confidence, n)
-    if consensus.probabilities is None:
-        due = right + np.bincount(owners[consensus.rivals.owners], consensus.rival_confidence, n)
-    else:
-        opening = consensus.probabilities[:, 1::2].sum(axis=1)
-        due = np.bincount(consensus.documents.words.owners, opening, n)
-    mistakes: Floats = consensus.spans.lengths - right + np.maximum(due - right, 0)
-    # Layers and stored files hide some doubts from the sums, but not from the confidence.
-    return np.maximum(mistakes, 1 - consensus.confidence)
-
-
-def doubt(document: ConsensusDocument) -> str:
-    """Say in a line what an expert should look at first."""
-    weakest = min(document.spans, key=lambda span: span.confidence, default=None)
-    marked = [tag != "O" for tag in document.tags]
-    unmarked = zip(document.token_confidence, document.tokens, marked, strict=True)
-    confidence, word = min(((p, x) for p, x, inside in unmarked if not inside), default=(1, ""))
-    if weakest is not None and weakest.confidence <= confidence:
-        rivals = [f'; or "{x.text}" as {x.label} ({x.confidence:.0%})' for x in weakest.rivals]
-        return (
-            f'"{weakest.text}" as {weakest.label} ({weakest.confidence:.0%}){"".join(rivals[:1])}'
-        )
-    return f'"{word}" may belong to a span ({1 - confidence:.0%})'

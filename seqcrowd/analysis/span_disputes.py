@@ -102,7 +102,7 @@ class SpanDisputes:
         rows = votes.votes.positions(self.documents[[dispute]])
         spans = Ragged(self.candidates.spans.values[members], np.array([0, len(members)]))
         could_mark = _could_mark(votes, spans.take(np.zeros_like(rows)), rows)
-        has_read = could_mark.reshape(len(rows), len(members)).any(axis=1)
+        has_read = np.count_nonzero(could_mark.reshape(len(rows), len(members)), axis=1)
         answers = defaultdict(list)
         for annotator, read in zip(votes.votes.values[rows].tolist(), has_read, strict=True):
             if read or annotator in marked:
@@ -139,7 +139,7 @@ def find_span_disputes(consensus: Consensus, votes: Corpus) -> SpanDisputes:
     is_contested = (n_voters < n_readers) | (is_chosen != (n_voters > 0)) | (n_voters == 0)
     is_contested |= (n_voters < 2) & (probability < _LEAST_UNCONFIRMED)
     wrong = np.where(is_chosen, 1 - probability, probability)
-    errors = np.bincount(cluster, wrong * is_considered, n)
+    errors = np.bincount(cluster, wrong * is_considered, n).astype(np.float64)
     is_dispute = np.bincount(cluster, is_contested & is_considered, n) > 0
     disputes = np.flatnonzero(is_dispute & (errors > SETTLED))
 

@@ -1,10 +1,12 @@
 """A dispute, unpacked: one question for an expert, with the answers that were given to it."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from seqcrowd.data.details import Attribute, Relation, Value
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.details import Attribute, Relation, Scalar, Value, as_list
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.data.spans import Span
 
@@ -51,10 +53,11 @@ class Reading:
     classes: dict[str, Value] = field(default_factory=dict)
 
     @property
-    def value(self) -> Value | None:
-        """The label of its relation, or the value of its attribute or class; None for spans."""
-        values = [x.label for x in self.relations] + [x.value for x in self.attributes]
-        return next(iter([*values, *self.classes.values()]), None)
+    def values(self) -> list[Scalar]:
+        """The labels of its relations, or the values of its attribute or class."""
+        given = [*(attribute.value for attribute in self.attributes), *self.classes.values()]
+        labels = [relation.label for relation in self.relations if relation.label != NO_RELATION]
+        return [*labels, *(item for value in given for item in as_list(value))]
 
 
 @dataclass(frozen=True)
@@ -122,14 +125,13 @@ class Dispute:
         if self.kind == "spans":
             spans = (f"{self._quote(span)} as {span.label}" for span in reading.spans)
             return " and ".join(spans) or f"no span on {self._quote((self.start, self.end))}"
+        if self.kind == "relation" and not reading.values:
+            return f"no relation between {' and '.join(map(self._quote, reading.spans))}"
         if self.kind == "relation":
-            head, tail, label = reading.relations[0]
-            if label == NO_RELATION:
-                return f"no relation between {self._quote(head)} and {self._quote(tail)}"
-            return f"{self._quote(head)} {label} {self._quote(tail)}"
-        values = reading.value if isinstance(reading.value, list) else [reading.value]
+            links = (f"{self._quote(a)} {x} {self._quote(b)}" for a, b, x in reading.relations)
+            return " and ".join(links)
         subject = f" of {self._quote(reading.spans[0])}" if reading.spans else ""
-        return f"{self.name}{subject}: {', '.join(map(str, values)) or 'none'}"
+        return f"{self.name}{subject}: {', '.join(map(str, reading.values)) or 'none'}"
 
     def _quote(self, stretch: tuple[Any, ...]) -> str:
         words = " ".join(self.text[stretch[0] : stretch[1]].split())
@@ -138,3 +140,8 @@ class Dispute:
 
 class DisputeSequence(Sequence[Dispute]):
     """The base of a queue of disputes, by which the writers know one."""
+
+    @property
+    @abstractmethod
+    def votes(self) -> Corpus:
+        """The votes that the disputes are among."""

@@ -159,7 +159,7 @@ class DecisionsFile:
         """
         with self._reporting():
             cursor = self._connection.execute(query, [after])
-            cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+            cursor.row_factory = sqlite3.Row
             offsets: dict[int, list[list[int]]] = {}
             return [_decision(row, offsets) for row in cursor]
 

@@ -144,7 +144,7 @@ function showValues(reading) {
   $("values").replaceChildren(...boxes, field);
   $("choices").replaceChildren(...choices.map((value) => element("option", { value })));
   $("reverse-label").hidden = kind !== "relation";
-  $("reverse").checked = reading.reverse;
+  $("reverse").checked = Boolean(reading.reverse[0]);
 }
 
 function saveDraft() {

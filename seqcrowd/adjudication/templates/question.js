@@ -20,8 +20,8 @@ function keyedReadings() {
   ];
 }
 
-function voters({ votes, annotators }, most) {
-  if (!votes) return "no votes";
+function voters({ votes, annotators, spans, values }, most) {
+  if (!votes) return isNone({ spans, values }) ? "no votes" : "the model";
   if (view.hideNames) return plural(votes, "vote");
   return annotators.slice(0, most).join(", ") + (votes > most ? ` +${votes - most}` : "");
 }
@@ -42,10 +42,12 @@ function describe(reading) {
   const { kind } = view.question;
   if (isNone(reading)) return [{ spans: "Nothing here", relation: "No relation" }[kind] ?? "No value"];
   if (kind === "spans") return reading.spans.map(quoted);
-  const value = element("b", {}, element("bdi", {}, reading.values.join(", ")));
-  if (kind !== "relation") return [value];
-  const [head, tail] = reading.reverse ? reading.spans.toReversed() : reading.spans;
-  return [wordsOf(head), " → ", value, " → ", wordsOf(tail)];
+  const bold = (value) => element("b", {}, element("bdi", {}, value));
+  if (kind !== "relation") return [bold(reading.values.join(", "))];
+  return reading.values.map((label, i) => {
+    const [head, tail] = reading.reverse[i] ? reading.spans.toReversed() : reading.spans;
+    return element("span", { className: "quoted" }, wordsOf(head), " → ", bold(label), " → ", wordsOf(tail));
+  });
 }
 
 function title({ kind, name, readings }) {
