@@ -1,5 +1,6 @@
 """``seqcrowd demo``: the main job, on a bundled example."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,6 +55,7 @@ def command(
     )
     if output is None:
         say("Add -o DIR to keep these files and a report. For your own: seqcrowd aggregate --help")
+        _suggest_adjudication(DATA / "votes.jsonl", Path("demo-decisions.db"))
         return
 
     from seqcrowd.corpora.writing import write
@@ -65,6 +67,12 @@ def command(
         write(consensus, folder / "consensus.jsonl")
         report.save(folder / "report.html", title="Demo: invented text, simulated annotators")
     say(f"Wrote the votes, gold, consensus and report to {output}. Open {output / 'report.html'}.")
+    _suggest_adjudication(output / "votes.jsonl", output / "decisions.db")
+
+
+def _suggest_adjudication(votes: Path, decisions: Path) -> None:
+    command = ["seqcrowd", "adjudicate", str(votes), "--decisions", str(decisions)]
+    say(f"To settle the disputes yourself, in your browser: {shlex.join(command)}")
 
 
 def _print_dispute(corpus: "Corpus", consensus: "Consensus", majority: "Consensus") -> None:
