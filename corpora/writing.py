@@ -9,7 +9,7 @@ from typing import Any
 from seqcrowd import progress
 from seqcrowd.corpora.importing.pipeline import without_collection
 from seqcrowd.corpora.writers.codebook import Codebook
-from seqcrowd.corpora.writers.disputes import dispute_task, write_dispute_lines
+from seqcrowd.corpora.writers.disputes import dispute_tasks, write_dispute_lines
 from seqcrowd.corpora.writers.formats import FORMATS, choose_format
 from seqcrowd.corpora.writers.losses import (
     warn_of_lost_details,
@@ -123,7 +123,7 @@ def _write_disputes(
     if format == "jsonl":
         write_dispute_lines(disputes, path)
     else:
-        _write_tasks(map(dispute_task, disputes), path, format, options)
+        _write_tasks(dispute_tasks(disputes), path, format, options)
 
 
 def _write_tasks(tasks: Iterable[Task], path: PathLike, format: str, options: WriteOptions) -> None:
