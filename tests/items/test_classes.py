@@ -172,7 +172,7 @@ def test_a_prior_can_trust_one_worker():
 
 
 def test_a_fit_that_is_cut_short_says_so(crowd):
-    with pytest.warns(SeqcrowdWarning, match="after 2 rounds"):
+    with pytest.warns(SeqcrowdWarning, match="after 2 iterations"):
         assert not DawidSkene(max_iter=2).fit(crowd()[0]).converged_
     with pytest.raises(NotFittedError):
         _ = DawidSkene().error_rates_
