@@ -10,11 +10,11 @@ from seqcrowd.corpora.writers.records import (
     VotedDocument,
     file_records,
     span_record,
-    voted_documents,
 )
 from seqcrowd.corpora.writers.tasks import Task
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
 from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import Schema
 from seqcrowd.storage.atomic import PathLike
 
 
@@ -39,7 +39,8 @@ def _write(records: Iterable[Record], path: PathLike) -> None:
 
 
 def _vote_records(corpus: Corpus) -> Iterator[Record]:
-    for document in voted_documents(corpus):
+    declared = {} if corpus.schema == Schema() else {"schema": corpus.schema}
+    for document in corpus:
         rows = [_vote_fields(document, vote) for vote in document.votes]
         rows.extend({"annotator": name, "skipped": True} for name in document.skips)
         head = {} if document.id is None else {"id": document.id}
@@ -47,7 +48,8 @@ def _vote_records(corpus: Corpus) -> Iterator[Record]:
         if document.meta:
             tail["meta"] = document.meta
         for row in rows or [{"annotations": []}]:
-            yield {**head, "text": document.text, **row, **tail}
+            yield {**head, "text": document.text, **row, **tail, **declared}
+            declared = {}
 
 
 def _vote_fields(document: VotedDocument, vote: Vote) -> Record:
@@ -76,6 +78,16 @@ def _task_record(task: Task) -> Record:
             else {**span._asdict(), "text": task.text[span.start : span.end]}
             for span in task.spans
         ]
+    if task.relations:
+        record["relations"] = [
+            {"head": head, "tail": tail, "label": label} for head, tail, label in task.relations
+        ]
+    if task.classes:
+        record["classes"] = {name: {"value": value} for name, value in task.classes.items()}
+    if task.doubts:
+        record["doubts"] = task.doubts
+    if task.readings:
+        record["readings"] = task.readings
     if task.meta:
         record["meta"] = task.meta
     return record

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,65 +10,19 @@ import numpy as np
 from seqcrowd.corpora.readers.consensus import VERSION, VERSION_OF_SPANS
 from seqcrowd.data.arrays import Floats
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
-from seqcrowd.data.corpus import Corpus, Vote
-from seqcrowd.data.details import ConsensusValue, Schema, Value, object_array
-from seqcrowd.data.documents import DocumentId
-from seqcrowd.data.spans import Span
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.details import ConsensusValue, Schema, object_array
 from seqcrowd.data.tags import tag_names
+from seqcrowd.data.unpacked import VotedDocument as VotedDocument
 
 Record = dict[str, Any]
 
 _DIGITS = 7
 
 
-class VotedDocument(NamedTuple):
-    """One document of a corpus, unpacked, with its votes and the annotators who skipped it."""
-
-    id: DocumentId | None
-    text: str
-    tokens: list[str]
-    offsets: list[list[int]]
-    meta: dict[str, Any]
-    votes: list[Vote]
-    skips: list[str]
-
-    def spans(self, vote: Vote) -> list[Span]:
-        """Return a vote's spans in code points."""
-        return [Span(*self._characters(start, end), label) for start, end, label in vote.spans]
-
-    def relations(self, vote: Vote) -> list[tuple[int, int, str]]:
-        """Return a vote's relations, with their ends as indices into its spans."""
-        index = {span: i for i, span in enumerate(vote.spans)}
-        return [(index[head], index[tail], label) for head, tail, label in vote.relations]
-
-    def attributes(self, vote: Vote) -> list[tuple[int, str, Value]]:
-        """Return a vote's attributes, each with the index of its span."""
-        index = {span: i for i, span in enumerate(vote.spans)}
-        return [(index[span], name, value) for span, name, value in vote.attributes]
-
-    def covers(self, vote: Vote) -> list[tuple[int, int]]:
-        """Return the stretches of text between a vote's gaps, in code points."""
-        edges = [0, *(edge for gap in sorted(vote.gaps) for edge in gap), len(self.tokens)]
-        stretches = zip(edges[::2], edges[1::2], strict=True)
-        return [self._characters(start, end) for start, end in stretches if start < end]
-
-    def _characters(self, start: int, end: int) -> tuple[int, int]:
-        return self.offsets[start][0], self.offsets[end - 1][1]
-
-
 def voted_documents(corpus: Corpus) -> Iterator[VotedDocument]:
     """Unpack a corpus, a document at a time."""
-    documents, votes = corpus.documents, corpus.iter_votes()
-    for i, n_votes in enumerate(corpus.votes.lengths.tolist()):
-        yield VotedDocument(
-            documents.ids[i],
-            documents.texts[i],
-            documents.tokens(i),
-            documents.token_bounds(i).tolist(),
-            documents.meta[i],
-            list(islice(votes, n_votes)),
-            [corpus.annotators[who] for who in corpus.skips[i].tolist()],
-        )
+    return iter(corpus)
 
 
 def rounded(probabilities: Floats) -> Floats:

@@ -185,8 +185,7 @@ def match_documents(source: Documents, target: Documents) -> Ints:
     InputError
         If an id stands for truly different texts, and the texts do not match up either.
     """
-    by_id = {str(name): row for row, name in enumerate(target.ids) if name is not None}
-    rows = [-1 if name is None else by_id.get(str(name), -1) for name in source.ids]
+    rows = [-1 if name is None else target.row_by_id.get(str(name), -1) for name in source.ids]
     if -1 not in rows and all(source.texts[i] == target.texts[row] for i, row in enumerate(rows)):
         return np.array(rows, np.int64)
 

@@ -3,27 +3,34 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seqcrowd.data import display, frames
 from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged
 from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.details import Schema, concatenate_optional, object_array
 from seqcrowd.data.documents import Documents
+from seqcrowd.data.indexing import ByDocument
 from seqcrowd.data.overlaps import is_outermost
 from seqcrowd.data.tags import encode_spans, tag_names
 from seqcrowd.data.unpacked import ConsensusDocument, ConsensusSpan, Rival, with_details
 from seqcrowd.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 __all__ = ["Consensus", "ConsensusDocument", "ConsensusSpan", "Rival", "layer_name"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Consensus:
-    """The aggregated spans of a corpus, packed. Iterate over it for one record a document.
+class Consensus(ByDocument[ConsensusDocument]):
+    """The aggregated spans of a corpus, packed.
+
+    Iterating, a position or an id gives a `ConsensusDocument`, and a slice gives a consensus.
 
     Attributes
     ----------
@@ -85,14 +92,27 @@ class Consensus:
                 joined[name] = join([getattr(part, name) for part in parts])
         return replace(parts[0], documents=documents, **joined)
 
-    def __len__(self) -> int:
-        return len(self.documents)
-
     def __repr__(self) -> str:
         return f"<Consensus: {len(self):,} documents, {len(self.span_confidence):,} spans>"
 
-    def __getitem__(self, document: int) -> ConsensusDocument:
-        return next(self.take([range(len(self))[document]])._unpack())
+    def _repr_html_(self) -> str:
+        first = self[: display.MAX_DOCUMENTS]
+        return display.consensus_html(repr(self).strip("<>"), first, len(self))
+
+    def to_frame(self, rows: str = "spans") -> "pd.DataFrame":
+        """Return a pandas frame with a row for each span, or for "relations" or "classes".
+
+        ``document`` is a position and offsets are code points. An attribute is the two columns
+        ``attribute:NAME`` and ``attribute:NAME:confidence``.
+
+        Examples
+        --------
+        >>> import seqcrowd
+        >>> corpus = Corpus.from_spans(["Ask Mira"], {"anna": [[(4, 8, "PER")]]})
+        >>> seqcrowd.aggregate(corpus, "mv").to_frame()[["text", "confidence"]].values.tolist()
+        [['Mira', 1.0]]
+        """
+        return frames.consensus_frame(self, rows)
 
     def __iter__(self) -> Iterator[ConsensusDocument]:
         # In batches, so that only a bounded number of tokens is ever held as Python objects.

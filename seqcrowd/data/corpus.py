@@ -3,28 +3,38 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, Self
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seqcrowd.data import display, frames
 from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged, positions
 from seqcrowd.data.details import Schema, concatenate_optional, object_array
 from seqcrowd.data.documents import Documents
+from seqcrowd.data.indexing import ByDocument
+from seqcrowd.data.span_lists import jsonl_rows
 from seqcrowd.data.tags import count_tags
+from seqcrowd.data.unpacked import VotedDocument
 from seqcrowd.data.votes import NO_INFO, Vote, pack_details, pack_info, unpack_info
 from seqcrowd.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = ["Corpus", "Vote", "looked_for"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Corpus:
+class Corpus(ByDocument[VotedDocument]):
     """Several annotators' spans on a set of documents.
 
     A pair of document and annotator is *marked* (a vote with spans), *empty* (a vote without),
     *skipped* or *unseen*. Only votes are evidence, and memory follows the spans that they hold.
     Gold is a corpus with at most one vote on each document.
+
+    Iterating, a position or an id gives a `VotedDocument`, and a slice gives a corpus.
 
     Attributes
     ----------
@@ -63,6 +73,40 @@ class Corpus:
     vote_info: Array | None = None
     details: Array | None = None
     schema: Schema = field(default_factory=Schema)
+
+    @classmethod
+    def from_spans(
+        cls,
+        texts: Sequence[str] | Mapping[Any, str],
+        spans: Mapping[str, Sequence[Any] | Mapping[Any, Any]],
+        **settings: Any,
+    ) -> "Corpus":
+        """Make a corpus from texts and each annotator's spans on them, in code points.
+
+        They are tokenised, checked and repaired as a file's would be.
+
+        Parameters
+        ----------
+        texts : sequence of str, or mapping of id to str
+        spans : mapping of annotator to a sequence, or to a mapping by id
+            For each text, a list of ``(start, end, label)`` or of dicts with those keys. An empty
+            list is "read it, found nothing"; None or a missing id is a text not read. A dict of
+            ``spans`` and other fields of a JSONL vote, such as ``relations``, may stand for a list.
+        **settings
+            Those of `read`.
+
+        Examples
+        --------
+        >>> Corpus.from_spans(
+        ...     ["Ask Mira", "It rains"],
+        ...     {"anna": [[(4, 8, "PER")], []], "bram": [[(0, 8, "PER")], None]},
+        ... )
+        <Corpus: 2 documents, 3 votes, 2 annotators, 1 labels>
+        """
+        # Reading lies above this package, so it is reached by its public name, on first use.
+        import seqcrowd
+
+        return seqcrowd.read(jsonl_rows(texts, spans), format="jsonl", **settings)
 
     @classmethod
     def from_votes(
@@ -139,14 +183,41 @@ class Corpus:
             if np.any((start < 0) | (start >= end) | (end > length)):
                 raise InputError("A span is empty or lies outside its document's tokens")
 
-    def __len__(self) -> int:
-        return len(self.documents)
+    def __iter__(self) -> Iterator[VotedDocument]:
+        documents, votes = self.documents, self.iter_votes()
+        for i, n_votes in enumerate(self.votes.lengths.tolist()):
+            yield VotedDocument(
+                documents.ids[i],
+                documents.texts[i],
+                documents.tokens(i),
+                documents.token_bounds(i).tolist(),
+                documents.meta[i],
+                list(islice(votes, n_votes)),
+                [self.annotators[who] for who in self.skips[i].tolist()],
+            )
 
     def __repr__(self) -> str:
         return (
             f"<Corpus: {len(self):,} documents, {self.n_votes:,} votes, "
             f"{len(self.annotators):,} annotators, {len(self.labels):,} labels>"
         )
+
+    def _repr_html_(self) -> str:
+        return display.votes_html(repr(self).strip("<>"), self[: display.MAX_DOCUMENTS], len(self))
+
+    def to_frame(self, rows: str = "spans") -> "pd.DataFrame":
+        """Return a pandas frame with a row for each marked span, or for "relations" or "classes".
+
+        ``document`` is a position, offsets are code points, and an attribute is a column
+        ``attribute:NAME``. An empty vote has no row.
+
+        Examples
+        --------
+        >>> corpus = Corpus.from_spans(["Ask Mira"], {"anna": [[(4, 8, "PER")]]})
+        >>> corpus.to_frame()[["annotator", "text", "label"]].values.tolist()
+        [['anna', 'Mira', 'PER']]
+        """
+        return frames.votes_frame(self, rows)
 
     @property
     def n_votes(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -104,6 +105,11 @@ class Documents:
     def lengths(self) -> Ints:
         """The number of tokens in each document."""
         return self.words.lengths
+
+    @cached_property
+    def row_by_id(self) -> dict[str, int]:
+        """The row of each document that has an id, under that id as a string."""
+        return {str(name): row for row, name in enumerate(self.ids) if name is not None}
 
     def key(self, document: int) -> tuple[str, str]:
         """Return what identifies a document: its id or, without one, its text."""

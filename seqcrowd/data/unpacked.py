@@ -1,4 +1,4 @@
-"""The records that iterating over a consensus gives."""
+"""The records that iterating over a corpus or a consensus gives."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,9 +9,50 @@ from seqcrowd.data.details import (
     ConsensusValue,
     Labelled,
     SettledDetails,
+    Value,
 )
 from seqcrowd.data.documents import DocumentId
+from seqcrowd.data.spans import Span
 from seqcrowd.data.tuples import KeywordFields
+from seqcrowd.data.votes import Vote
+
+
+class VotedDocument(NamedTuple):
+    """One document of a corpus, unpacked, with its votes and the annotators who skipped it.
+
+    A vote counts in tokens. The methods give its parts in code points, or by index.
+    """
+
+    id: DocumentId | None
+    text: str
+    tokens: list[str]
+    offsets: list[list[int]]
+    meta: dict[str, Any]
+    votes: list[Vote]
+    skips: list[str]
+
+    def spans(self, vote: Vote) -> list[Span]:
+        """Return a vote's spans in code points."""
+        return [Span(*self._characters(start, end), label) for start, end, label in vote.spans]
+
+    def relations(self, vote: Vote) -> list[tuple[int, int, str]]:
+        """Return a vote's relations, with their ends as indices into its spans."""
+        index = {span: i for i, span in enumerate(vote.spans)}
+        return [(index[head], index[tail], label) for head, tail, label in vote.relations]
+
+    def attributes(self, vote: Vote) -> list[tuple[int, str, Value]]:
+        """Return a vote's attributes, each with the index of its span."""
+        index = {span: i for i, span in enumerate(vote.spans)}
+        return [(index[span], name, value) for span, name, value in vote.attributes]
+
+    def covers(self, vote: Vote) -> list[tuple[int, int]]:
+        """Return the stretches of text between a vote's gaps, in code points."""
+        edges = [0, *(edge for gap in sorted(vote.gaps) for edge in gap), len(self.tokens)]
+        stretches = zip(edges[::2], edges[1::2], strict=True)
+        return [self._characters(start, end) for start, end in stretches if start < end]
+
+    def _characters(self, start: int, end: int) -> tuple[int, int]:
+        return self.offsets[start][0], self.offsets[end - 1][1]
 
 
 class Rival(NamedTuple):

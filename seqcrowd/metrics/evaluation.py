@@ -106,8 +106,7 @@ def evaluate(
 
     Examples
     --------
-    >>> row = {"text": "Ask Mira", "annotator": "anna", "spans": [(4, 8, "PER")]}
-    >>> gold = Corpus.from_spans([row])
+    >>> gold = Corpus.from_spans(["Ask Mira"], {"anna": [[(4, 8, "PER")]]})
     >>> evaluate(gold, gold).strict.f1
     1.0
     """
