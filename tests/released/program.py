@@ -49,7 +49,7 @@ labels = [(task, worker, task % 2) for task in range(4) for worker in "ab"]
 print(DawidSkene(smoothing=0.1).fit_predict(labels).tolist())
 
 stored = Path("stored")
-print(list(seqcrowd.read_consensus(stored / "consensus-v1.jsonl"))[0].spans[0])
+print(seqcrowd.read_consensus(stored / "consensus-v1.jsonl")[0].spans[0])
 print(seqcrowd.read(stored / "consensus-v1.spacy"))
 print(seqcrowd.ShardedCorpus(stored / "shards-v1")[0])
 print(StoredPredictor.load(stored / "item-predictor-v1.zip").predict(["So dull."]).tolist())
