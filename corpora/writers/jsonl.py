@@ -2,40 +2,84 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
-from seqcrowd.corpora.writers.files import write_json_array, write_json_lines
-from seqcrowd.corpora.writers.options import WriteOptions
-from seqcrowd.corpora.writers.records import (
-    Record,
-    VotedDocument,
-    file_records,
-    span_record,
+from msgspec import Raw
+
+from seqcrowd.corpora.writers.consensus_lines import (
+    consensus_header,
+    consensus_lines,
+    values_record,
 )
+from seqcrowd.corpora.writers.files import open_output, to_json, write_json_array
+from seqcrowd.corpora.writers.options import WriteOptions
+from seqcrowd.corpora.writers.records import Record, VotedDocument
 from seqcrowd.corpora.writers.tasks import Task
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
 from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.details import Schema
 from seqcrowd.storage.atomic import PathLike
 
+_LINES_AT_ONCE = 200
+
+
+class EncodedShard(NamedTuple):
+    """One shard of a consensus: its lines, and the fields that open a file, as a JSON object."""
+
+    lines: Iterable[bytes]
+    header: bytes
+
+
+def encode_shard(consensus: Consensus, probabilities: bool = False) -> EncodedShard:
+    """Encode a shard where it is, such as on a worker, for `write_encoded`."""
+    lines = list(consensus_lines(consensus, probabilities))
+    return EncodedShard(lines, to_json(consensus_header(consensus)))
+
+
+def write_encoded(shards: Iterable[EncodedShard], path: PathLike) -> None:
+    """Write the shards of one consensus, in order."""
+    _write(_with_header(shards), path)
+
 
 def write_consensus(shards: Iterable[Consensus], path: PathLike, options: WriteOptions) -> None:
     """Write a line per document."""
-    _write(file_records(shards, options.probabilities), path)
+    # Lines are encoded as they are written, so that a large shard never has all of them at once.
+    encoded = (
+        EncodedShard(
+            consensus_lines(shard, options.probabilities), to_json(consensus_header(shard))
+        )
+        for shard in shards
+    )
+    write_encoded(encoded, path)
 
 
 def write_votes(corpus: Corpus, path: PathLike, options: WriteOptions) -> None:
     """Write a line per vote, per skip, and per document that has neither."""
-    _write(_vote_records(corpus), path)
+    _write(map(to_json, _vote_records(corpus)), path)
 
 
 def write_tasks(tasks: Iterable[Task], path: PathLike, options: WriteOptions) -> None:
     """Write a line per task."""
-    _write(map(_task_record, tasks), path)
+    _write((to_json(_task_record(task)) for task in tasks), path)
 
 
-def _write(records: Iterable[Record], path: PathLike) -> None:
-    is_array = os.fspath(path).lower().removesuffix(".gz").endswith(".json")
-    (write_json_array if is_array else write_json_lines)(records, path)
+def _write(lines: Iterator[bytes], path: PathLike) -> None:
+    if os.fspath(path).lower().removesuffix(".gz").endswith(".json"):
+        write_json_array(map(Raw, lines), path)
+    else:
+        with open_output(path) as file:
+            while some := list(islice(lines, _LINES_AT_ONCE)):
+                file.write(b"\n".join([*some, b""]))
+
+
+def _with_header(shards: Iterable[EncodedShard]) -> Iterator[bytes]:
+    """Yield all lines, the first with the fields of the header after its own."""
+    is_first = True
+    for lines, header in shards:
+        for line in lines:
+            yield line[:-1] + b"," + header[1:] if is_first else line
+            is_first = False
 
 
 def _vote_records(corpus: Corpus) -> Iterator[Record]:
@@ -73,7 +117,7 @@ def _task_record(task: Task) -> Record:
         record["confidence"] = task.confidence
     if task.spans is not None:
         record["spans"] = [
-            span_record(span)
+            _span_record(span)
             if isinstance(span, ConsensusSpan)
             else {**span._asdict(), "text": task.text[span.start : span.end]}
             for span in task.spans
@@ -90,4 +134,13 @@ def _task_record(task: Task) -> Record:
         record["readings"] = task.readings
     if task.meta:
         record["meta"] = task.meta
+    return record
+
+
+def _span_record(span: ConsensusSpan) -> Record:
+    record = span._asdict() | {"rivals": [rival._asdict() for rival in span.rivals]}
+    if span.layer is None:
+        del record["layer"]
+    if span.attributes:
+        record["attributes"] = values_record(span.attributes)
     return record

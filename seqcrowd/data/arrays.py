@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, Self
+from itertools import chain, pairwise
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+T = TypeVar("T")
 Array = NDArray[Any]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
@@ -23,6 +24,11 @@ def ranges(starts: Ints, ends: Ints) -> Ints:
     """Concatenate ``range(start, end)`` for each pair."""
     offsets = offsets_of(ends - starts)
     return np.repeat(starts - offsets[:-1], ends - starts) + np.arange(offsets[-1])
+
+
+def split(values: list[T], offsets: Ints) -> list[list[T]]:
+    """Cut a list into the runs that begin at `offsets`."""
+    return [values[start:end] for start, end in pairwise(offsets.tolist())]
 
 
 def positions(names: Iterable[str], known: Sequence[str]) -> Ints:
@@ -114,5 +120,4 @@ class Ragged:
 
     def tolist(self) -> list[list[Any]]:
         """Unpack into lists."""
-        values, offsets = self.values.tolist(), self.offsets.tolist()
-        return [values[offsets[i] : offsets[i + 1]] for i in range(len(self))]
+        return split(self.values.tolist(), self.offsets)

@@ -1,18 +1,18 @@
 """The result of aggregation: spans, and how sure they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from seqcrowd.data import display, frames
-from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged, split
 from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.details import Schema, concatenate_optional, object_array
+from seqcrowd.data.details import Labelled, Schema, concatenate_optional, object_array
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.indexing import ByDocument
 from seqcrowd.data.overlaps import is_outermost
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 __all__ = ["Consensus", "ConsensusDocument", "ConsensusSpan", "Rival", "layer_name"]
+
+T = TypeVar("T")
+
+_BATCH_TOKENS = 50_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,10 +119,18 @@ class Consensus(ByDocument[ConsensusDocument]):
         return frames.consensus_frame(self, rows)
 
     def __iter__(self) -> Iterator[ConsensusDocument]:
-        # In batches, so that only a bounded number of tokens is ever held as Python objects.
-        batch = self.documents.offsets[:-1] // 100_000
-        for rows in np.split(np.arange(len(self)), np.flatnonzero(np.diff(batch)) + 1):
-            yield from (self if len(rows) == len(self) else self.take(rows))._unpack()
+        for batch in self.batches():
+            yield from batch._unpack()
+
+    def batches(self) -> Iterator[Self]:
+        """Yield runs of documents that are short enough to unpack into Python objects."""
+        batch = self.documents.offsets[:-1] // _BATCH_TOKENS
+        edges = [0, *(np.flatnonzero(np.diff(batch)) + 1).tolist(), len(self)]
+        without_candidates = replace(self, candidates=None)
+        for start, stop in pairwise(edges):
+            documents = self.documents.between(start, stop)
+            tokens = slice(*self.documents.offsets[[start, stop]])
+            yield without_candidates._with_documents(documents, np.arange(start, stop), tokens)
 
     @property
     def tag_names(self) -> list[str]:
@@ -136,9 +148,12 @@ class Consensus(ByDocument[ConsensusDocument]):
         """Return the given documents, in the given order."""
         rows = np.asarray(documents, np.int64)
         tokens = self.documents.words.positions(rows)
+        return self._with_documents(self.documents.take(rows), rows, tokens)
+
+    def _with_documents(self, documents: Documents, rows: Ints, tokens: Ints | slice) -> Self:
         return replace(
             self._with_spans(self.spans.take(rows), self.spans.positions(rows)),
-            documents=self.documents.take(rows),
+            documents=documents,
             token_confidence=self.token_confidence[tokens],
             confidence=self.confidence[rows],
             probabilities=None if self.probabilities is None else self.probabilities[tokens],
@@ -200,54 +215,62 @@ class Consensus(ByDocument[ConsensusDocument]):
             rival_confidence=self.rival_confidence[self.rivals.positions(rows)],
         )
 
-    def _readings(self, owners: Ints, spans: Ints, confidence: Floats) -> list[Rival]:
+    def token_spans(self) -> list[list[Labelled]]:
+        """Return each document's spans as (start token, end token, name of the label)."""
+        start, end, label = self.spans.values.T
+        columns = start.tolist(), end.tolist(), _named(self.labels, label)
+        return split(list(zip(*columns, strict=True)), self.spans.offsets)
+
+    def unpack_tokens(self) -> tuple[list[list[str]], list[list[str]], list[list[float]]]:
+        """Return each document's tokens, their tags and their confidences."""
+        documents = self.documents
+        return (
+            split(_named(documents.vocabulary, documents.words.values), documents.offsets),
+            split(_named(self.tag_names, self.tags), documents.offsets),
+            split(self.token_confidence.tolist(), documents.offsets),
+        )
+
+    def unpack_spans(self, span: Callable[..., T], rival: Callable[..., Any]) -> list[list[T]]:
+        """Return each document's spans, made from the fields of `ConsensusSpan` and `Rival`."""
+        owners = self.spans.owners
+        rivals = self._fields(owners[self.rivals.owners], self.rivals.values, self.rival_confidence)
+        layer = {label: layer_name(labels) for labels in self.layers for label in labels}
+        spans = map(
+            span,
+            *self._fields(owners, self.spans.values, self.span_confidence),
+            split(_named(self.annotators, self.voters.values), self.voters.offsets),
+            split(list(map(rival, *rivals)), self.rivals.offsets),
+            _named([layer.get(label) for label in self.labels], self.spans.values[:, 2]),
+        )
+        return split(list(spans), self.spans.offsets)
+
+    def _fields(self, owners: Ints, spans: Ints, confidence: Floats) -> list[list[Any]]:
+        """Return the columns start, end, label, text and confidence, in code points."""
+        starts, ends = self.documents.characters(owners, spans).T.tolist()
         texts = self.documents.texts
-        columns = (owners, self.documents.characters(owners, spans), spans[:, 2], confidence)
-        return [
-            Rival(start, end, self.labels[label], texts[document][start:end], probability)
-            for document, (start, end), label, probability in zip(
-                *(column.tolist() for column in columns), strict=True
-            )
-        ]
+        places = zip(owners.tolist(), starts, ends, strict=True)
+        quotes = [texts[document][start:end] for document, start, end in places]
+        return [starts, ends, _named(self.labels, spans[:, 2]), quotes, confidence.tolist()]
 
     def _unpack(self) -> Iterator[ConsensusDocument]:
-        documents, owners = self.documents, self.spans.owners
-        layer = {label: layer_name(labels) for labels in self.layers for label in labels}
-        rivals = self._readings(
-            owners[self.rivals.owners], self.rivals.values, self.rival_confidence
-        )
-        spans = [
-            ConsensusSpan(*span, [self.annotators[i] for i in who], others, layer.get(span.label))
-            for span, who, others in zip(
-                self._readings(owners, self.spans.values, self.span_confidence),
-                self.voters.tolist(),
-                _split(rivals, self.rivals.offsets),
-                strict=True,
-            )
-        ]
-        token_fields = (
-            np.array(documents.vocabulary, object)[documents.words.values],
-            documents.bounds,
-            np.array(self.tag_names, object)[self.tags],
-            self.token_confidence,
-        )
+        documents = self.documents
+        tokens, tags, token_confidence = self.unpack_tokens()
         fields = zip(
             documents.ids,
             documents.texts,
-            *(_split(values.tolist(), documents.offsets) for values in token_fields),
+            tokens,
+            split(documents.bounds.tolist(), documents.offsets),
+            tags,
+            token_confidence,
             self.confidence.tolist(),
-            _split(spans, self.spans.offsets),
+            self.unpack_spans(ConsensusSpan, Rival),
             documents.meta,
             strict=True,
         )
         unpacked = map(ConsensusDocument._make, fields)
         if self.details is None:
             return unpacked
-        token_spans = (
-            [(start, end, self.labels[label]) for start, end, label in row]
-            for row in self.spans.tolist()
-        )
-        return map(with_details, unpacked, token_spans, self.details)
+        return map(with_details, unpacked, self.token_spans(), self.details)
 
 
 def layer_name(labels: Sequence[str]) -> str:
@@ -255,5 +278,6 @@ def layer_name(labels: Sequence[str]) -> str:
     return ",".join(labels)
 
 
-def _split(values: list[Any], offsets: Ints) -> Iterator[list[Any]]:
-    return (values[start:end] for start, end in pairwise(offsets.tolist()))
+def _named(names: Sequence[Any], numbers: Ints) -> list[Any]:
+    named: list[Any] = np.array(names, object)[numbers].tolist()
+    return named

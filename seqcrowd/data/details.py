@@ -101,6 +101,15 @@ class SettledDetails(NamedTuple):
     attributes: dict[Labelled, dict[str, ConsensusValue]]
     classes: dict[str, ConsensusValue]
 
+    def relations_among(self, spans: Sequence[Labelled]) -> list[ConsensusRelation]:
+        """Return the relations that have both ends among `spans`, by index into those."""
+        index = {span: i for i, span in enumerate(spans)}
+        return sorted(
+            ConsensusRelation(index[head], index[tail], label, confidence, annotators)
+            for (head, tail, label), (confidence, annotators) in self.relations.items()
+            if head in index and tail in index
+        )
+
     def confident(self, min_confidence: float) -> Self:
         """Leave out what is less likely than `min_confidence`. Free text stays."""
 

@@ -117,12 +117,7 @@ def with_details(
     """Add details to a document. `token_spans` are its spans, in token positions."""
     if details is None:
         return document
-    index = {span: i for i, span in enumerate(token_spans)}
-    relations = sorted(
-        ConsensusRelation(index[head], index[tail], label, confidence, annotators)
-        for (head, tail, label), (confidence, annotators) in details.relations.items()
-        if head in index and tail in index
-    )
+    relations = details.relations_among(token_spans)
     spans = [
         span._replace(attributes=details.attributes.get(key, EMPTY))
         for span, key in zip(document.spans, token_spans, strict=True)

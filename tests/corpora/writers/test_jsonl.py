@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seqcrowd
-from seqcrowd.corpora.writers.records import rounded, with_rounded_confidence
+from seqcrowd.corpora.writers.consensus_lines import rounded, with_rounded_confidence
+from seqcrowd.corpora.writers.jsonl import encode_shard, write_encoded
 from seqcrowd.corpora.writing import Task, write_tasks
 from seqcrowd.data.spans import Span
 
@@ -138,3 +139,11 @@ def test_writing_jsonl_imports_nothing_heavy(tmp_path):
     )
     command = [sys.executable, "-c", script, STORED, tmp_path / "out.jsonl"]
     assert subprocess.check_output(command, text=True).strip() == ""
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.json"])
+def test_shards_encoded_apart_make_the_same_file(consensus, name, tmp_path):
+    seqcrowd.write(consensus, tmp_path / name, probabilities=True)
+    shards = (consensus[:0], consensus[:1], consensus[1:])
+    write_encoded([encode_shard(x, probabilities=True) for x in shards], tmp_path / f"2{name}")
+    assert (tmp_path / f"2{name}").read_bytes() == (tmp_path / name).read_bytes()
