@@ -233,18 +233,18 @@ class Consensus(ByDocument[ConsensusDocument]):
     def unpack_spans(self, span: Callable[..., T], rival: Callable[..., Any]) -> list[list[T]]:
         """Return each document's spans, made from the fields of `ConsensusSpan` and `Rival`."""
         owners = self.spans.owners
-        rivals = self._fields(owners[self.rivals.owners], self.rivals.values, self.rival_confidence)
+        rivals = self._columns(owners[self.rivals.owners], self.rivals.values, self.rival_confidence)
         layer = {label: layer_name(labels) for labels in self.layers for label in labels}
         spans = map(
             span,
-            *self._fields(owners, self.spans.values, self.span_confidence),
+            *self._columns(owners, self.spans.values, self.span_confidence),
             split(_named(self.annotators, self.voters.values), self.voters.offsets),
             split(list(map(rival, *rivals)), self.rivals.offsets),
             _named([layer.get(label) for label in self.labels], self.spans.values[:, 2]),
         )
         return split(list(spans), self.spans.offsets)
 
-    def _fields(self, owners: Ints, spans: Ints, confidence: Floats) -> list[list[Any]]:
+    def _columns(self, owners: Ints, spans: Ints, confidence: Floats) -> list[list[Any]]:
         """Return the columns start, end, label, text and confidence, in code points."""
         starts, ends = self.documents.characters(owners, spans).T.tolist()
         texts = self.documents.texts

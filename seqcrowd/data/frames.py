@@ -51,6 +51,7 @@ def _frame(
 def _vote_rows(document: VotedDocument, rows: str) -> Iterator[Row]:
     for vote in document.votes:
         spans = [(*span, document.text[span.start : span.end]) for span in document.spans(vote)]
+        found: list[Row]
         if rows == "spans":
             found = [dict(zip(_SPAN, span, strict=True)) for span in spans]
             for span, name, value in document.attributes(vote):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from math import prod
+from math import prod, sqrt
 from typing import Any, Self
 
 import msgspec
@@ -153,4 +153,4 @@ def _all_right(confidences: list[float]) -> float:
     Linked spans tend to be right or wrong together, so it is taken as the geometric mean of the
     two extremes: the product, if they were independent, and the minimum.
     """
-    return (prod(confidences) * min(confidences, default=1.0)) ** 0.5
+    return sqrt(prod(confidences) * min(confidences, default=1.0))

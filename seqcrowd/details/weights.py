@@ -32,8 +32,8 @@ class ErrorRates(Struct):
         """Return the probability of each class, given pairs of annotator and class."""
         factors = [self.rates.get(name, self.usual)[given] for name, given in answers]
         log_joint = np.log([self.shares, *factors]).sum(axis=0)
-        joint: Floats = np.exp(log_joint - log_joint.max())
-        return joint / joint.sum()
+        posterior: Floats = np.exp(log_joint - np.logaddexp.reduce(log_joint))
+        return posterior
 
 
 class Precisions(Struct):
