@@ -26,7 +26,9 @@ def _reading(help: str, metavar: str = "NAME") -> Any:
 
 TableOutput = Annotated[
     Path,
-    typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet; - is standard output."),
+    typer.Option(
+        "--output", "-o", help="A .csv, .tsv, .jsonl, .parquet or .xlsx; - is standard output."
+    ),
 ]
 WorkersOutput = Annotated[
     Path | None, typer.Option("--workers", help="Also write a table of the workers.")
@@ -37,7 +39,7 @@ Probabilities = Annotated[
 MaxIter = Annotated[int | None, typer.Option(min=1, help="The most iterations to run.")]
 Restarts = Annotated[int | None, typer.Option(min=1, help="Starts, of which the best is kept.")]
 TaskColumn = Annotated[str | None, _reading("The column of tasks.")]
-Encoding = Annotated[str | None, _reading("Of text files, if it is not UTF-8.")]
+Encoding = Annotated[str | None, _reading("Of text files. Default: detected.")]
 
 
 @dataclass(kw_only=True)
@@ -47,7 +49,8 @@ class LabelInput:
     table: Annotated[
         Path,
         typer.Argument(
-            help="CSV, TSV, JSONL or Parquet: task, worker and label, or a column per worker."
+            help="A table of task, worker and label, or with a column per worker; "
+            "or a tool's export with document classes."
         ),
     ]
     kind: Annotated[str, typer.Option(help="What a label is: class, ordinal or number.")] = "class"
@@ -60,7 +63,9 @@ class LabelInput:
     ] = None
     task_column: TaskColumn = None
     worker_column: Annotated[str | None, _reading("The column of workers.")] = None
-    label_column: Annotated[str | None, _reading("The column of labels.")] = None
+    label_column: Annotated[
+        str | None, _reading("The column of labels, or an export's question.")
+    ] = None
     layout: Annotated[
         str, _reading("auto, long, wide (a column per worker) or counts (per class).")
     ] = "auto"
@@ -98,11 +103,13 @@ class LabelInput:
             anonymous=anonymous,
             encoding=self.encoding,
         )
-        crowd = reader.read(self.table)
+        crowd, known = reader.read_with_experts(self.table)
         labels = Labels.of(*crowd)
         if reader.order:
             labels = labels.in_order(reader.grades(crowd))
-        labels = labels.with_known(self.known and reader.read_known(self.known, crowd))
+        if self.known:
+            known |= reader.read_known(self.known, crowd)
+        labels = labels.with_known(known or None)
         self._summarise(labels)
         return labels
 
@@ -115,7 +122,7 @@ class LabelInput:
         say(f"Read {sizes[0]} of {sizes[1]} by {count(len(labels.workers), 'worker')}.")
         if self.kind != "number":
             say(f"{'Classes' if self.kind == 'class' else 'Grades'}: {listed(labels.values)}.")
-        if self.known:
+        if self.known or (labels.known >= 0).any():
             say(f"Fixed {count(int((labels.known >= 0).sum()), 'known answer')}.")
         pairs = labels.task.astype(np.int64) * len(labels.workers) + labels.worker
         if len(labels.workers) > 1 and (repeats := len(pairs) - len(np.unique(pairs))):

@@ -33,7 +33,7 @@ def recognise(sample: Sample) -> Match:
         share = tagged_share(sample_rows(sample.file, dialect))
     else:
         share = tagged_share([line.split()[-3:] for line in sample.lines])
-    if share >= 0.5:
+    if share > 0.5:
         return Match.POSSIBLE
     has_suffix = sample.file.suffix in (".conll", ".iob", ".bio")
     return Match.WEAK if has_suffix or (sample.file.named and share) else Match.NONE

@@ -8,6 +8,7 @@ from typing import Any
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.formats import Match
+from seqcrowd.corpora.importing.placing import unplaced
 from seqcrowd.corpora.importing.records import (
     Answer,
     Attribute,
@@ -138,7 +139,7 @@ def _mark(row: Cells, place: Place) -> Mark | None:
         )
     if start is not None and start >= 0:
         return Mark(start, start + len(quote), label, quote, line=place.line)
-    return Mark(0, 0, label, quote.strip(), line=place.line)  # To be placed by its quote.
+    return unplaced(quote.strip(), label)
 
 
 def _offset(row: Cells, role: str) -> int | None:

@@ -1,10 +1,11 @@
 """Item labels in a table: a row for each label, or a row for each task and a column per worker."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from seqcrowd.corpora.importing.sources import opened
 from seqcrowd.corpora.tables.cells import (
     NOTES,
     as_text,
@@ -13,7 +14,8 @@ from seqcrowd.corpora.tables.cells import (
     match_columns,
     read_numbers,
 )
-from seqcrowd.corpora.tables.reading import Table, read_table
+from seqcrowd.corpora.tables.exports import EXPERT, classes_table, is_export, is_nested
+from seqcrowd.corpora.tables.reading import Table, table_of
 from seqcrowd.corpora.tables.spellings import spell_classes, spell_grades, spell_ids, spelt_as
 from seqcrowd.errors import InputError, check_choice, option, warn
 from seqcrowd.storage.atomic import PathLike
@@ -31,12 +33,13 @@ class ItemLabels(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class LabelReader:
-    """How to read tables of labels.
+    """How to read tables of labels, and the document classes in tools' exports.
 
     Parameters
     ----------
     task, worker, label : str, optional
-        Names of the columns; by default the usual ones are tried, in any case.
+        Names of the columns; by default the usual ones are tried, in any case. In an export,
+        `label` names the question.
     layout : {"auto", "long", "wide", "counts"}
         ``wide`` has a column for each worker, and ``counts`` one for each class, which says how
         often the task was given it. ``auto`` takes a table to be wide if it has neither a worker
@@ -66,8 +69,37 @@ class LabelReader:
 
     def read(self, path: PathLike) -> ItemLabels:
         """Read a crowd's labels."""
+        return self.read_with_experts(path)[0]
+
+    def read_with_experts(self, path: PathLike) -> tuple[ItemLabels, dict[Any, Any]]:
+        """Read a crowd's labels, and by task the answers that an export flags as true."""
         check_choice("layout", self.layout, ("auto", "long", "wide", "counts"))
-        table = read_table(path, encoding=self.encoding, is_header=self._is_header)
+        reader, table = self._open(path)
+        crowd = reader._read_crowd(table)
+        if EXPERT not in table.names:
+            return crowd, {}
+        flags = table.columns[table.names.index(EXPERT)]
+        experts = table.take([row for row, flag in enumerate(flags) if flag is True])
+        return crowd, reader._read_known(experts, crowd) if experts.places else {}
+
+    def read_known(self, path: PathLike, crowd: ItemLabels) -> dict[Any, Any]:
+        """Read true answers by task, spelling ids and labels as `crowd` does."""
+        reader, table = self._open(path)
+        return reader._read_known(table, crowd)
+
+    def _open(self, path: PathLike) -> tuple["LabelReader", Table]:
+        """Return the table at a path, and the reader that fits its columns."""
+        may_be_export = self.task is None and self.worker is None and self.layout == "auto"
+        with opened([path], self.encoding) as files:
+            if may_be_export and is_export(files, self._label_column, self.label is not None):
+                return replace(self, label=None), classes_table(files, self.label, self.encoding)
+            return self, table_of(files, self._is_header)
+
+    def _label_column(self, header: list[str]) -> str | None:
+        found = match_columns(header, "label", self.label)
+        return header[found[0]] if found and match_columns(header, "worker") else None
+
+    def _read_crowd(self, table: Table) -> ItemLabels:
         if not table.places:
             raise table.error("There are no rows below the header", "Check the export")
         task, worker, label = (find_column(table, role, name) for role, name in self._roles.items())
@@ -79,9 +111,7 @@ class LabelReader:
         workers = nobody or _required(table, "worker", worker)
         return self._labelled(table, ItemLabels(tasks, workers, labels), range(len(tasks)))
 
-    def read_known(self, path: PathLike, crowd: ItemLabels) -> dict[Any, Any]:
-        """Read true answers by task, spelling ids and labels as `crowd` does."""
-        table = read_table(path, encoding=self.encoding, is_header=self._is_header)
+    def _read_known(self, table: Table, crowd: ItemLabels) -> dict[Any, Any]:
         tasks, labels = (
             _required(table, role, _either_name(table, names, self._roles[role]))
             for role, names in (("task", "task"), ("label", "answer"))
@@ -113,7 +143,7 @@ class LabelReader:
             task = 0
         if task is not None and str(table.columns[task][-1]).casefold() in _SUMMARIES:
             warn(f"{table.path}: left out the last row, {table.columns[task][-1]!r}.")
-            table = table.without_last_row()
+            table = table.take(range(len(table.places) - 1))
         tasks = self._wide_tasks(table, task)
         columns = [i for i, name in enumerate(table.names) if i != task and name not in self.ignore]
         if aside := [i for i in columns if _is_about_task(table.names[i])]:
@@ -151,6 +181,9 @@ class LabelReader:
                 row = next(r for r, cell in zip(rows, cells, strict=True) if type(cell) in nested)
                 raise table.error(f"The {role} is a list or an object", "Give one value", row)
         labels = found.label
+        if spans := [cell for cell in set(labels) if is_nested(cell) and "start" in cell]:
+            remedy = f"Use seqcrowd aggregate, or name another column with {option('label_column')}"
+            raise table.error("The label is a list of spans", remedy, rows[labels.index(spans[0])])
         if self.missing:
             labels = [None if as_text(cell) in self.missing else cell for cell in labels]
         if self.kind == "number":

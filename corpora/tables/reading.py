@@ -37,11 +37,10 @@ class Table:
     places: Sequence[Place]
     delimiter: str | None = None
 
-    def without_last_row(self) -> "Table":
-        """Return the table less its last row."""
-        return replace(
-            self, columns=[column[:-1] for column in self.columns], places=self.places[:-1]
-        )
+    def take(self, rows: Sequence[int]) -> "Table":
+        """Return a table of some rows."""
+        columns: list[Sequence[Any]] = [[column[row] for row in rows] for column in self.columns]
+        return replace(self, columns=columns, places=[self.places[row] for row in rows])
 
     def error(self, cause: str, remedy: str, row: int | None = None) -> InputError:
         """Return an error that points at the file, or at one of its rows."""

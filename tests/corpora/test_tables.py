@@ -118,6 +118,7 @@ def test_what_cannot_be_read_gets_its_cause(content, settings, message, saved):
         LabelReader(**settings).read(saved(content))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "xlsx"])
 @given(cells=st.lists(st.text("a'=+-@1,;\"\t\r\né ", min_size=1).filter(lambda t: t == t.strip())))
 def test_what_is_written_reads_back(suffix, cells, tmp_path):

@@ -33,6 +33,7 @@ def test_majority_vote_is_hard_or_soft_and_ties_go_to_the_first_class():
 
 
 @latent
+@pytest.mark.slow
 def test_models_beat_the_vote_and_their_objective_never_falls(model, crowd):
     labels, truth = crowd(2 if isinstance(model, TwoCoin) else 3)
     voted = (MajorityVote().fit_predict(labels) == truth).mean()
@@ -133,6 +134,7 @@ def test_the_random_start_follows_its_seed(crowd):
     assert first[0] == first[1] != first[2]
 
 
+@pytest.mark.slow
 def test_mace_recovers_competence_and_keeps_its_best_start(crowd):
     labels, _ = crowd(n_tasks=1500)
     model = MACE(n_init=3).fit(labels)

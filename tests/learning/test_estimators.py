@@ -59,12 +59,14 @@ BRIEF = {"max_iter": 2, "tol": 0}
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.slow
 def test_scikit_learns_own_checks(model):
     results = check_estimator(model, expected_failed_checks=BY_DESIGN, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
 
 @classifiers
+@pytest.mark.slow
 def test_every_form_of_labels_gives_the_same_fit(model, crowd):
     X, y, *_ = crowd(n_rows=60)
     model = clone(model).fit(X, y)
@@ -104,6 +106,7 @@ def test_sparse_features_known_answers_and_unlabelled_rows(model, crowd):
     ],
     ids=["mlp", "pipeline", "bayes"],
 )
+@pytest.mark.slow
 def test_other_predictors_learn_past_a_biased_majority(model, predictor, crowd):
     X, y, truth, _ = crowd()
     model = clone(model).set_params(predictor=predictor, max_iter=25).fit(X, y)

@@ -77,6 +77,7 @@ def test_workers_are_placed_even_if_unseen_in_training(model, data, crowd):
         model.predict_groups(new.X[:1], [[7]])
 
 
+@pytest.mark.slow
 def test_cmoa_finds_the_groups_and_their_number(data):
     model = CMoA(n_groups=[1, 2, 3], n_init=1).fit(data.X, data.y)
     assert model.n_groups_ == 2
@@ -121,6 +122,7 @@ def test_the_measures():
     assert js_divergence([[1, 0], [0, 0]], matrices[1]) == pytest.approx(half)
 
 
+@pytest.mark.slow
 def test_heat_maps_show_each_group_and_keep_names_as_text(data, tmp_path):
     names = np.array(["$x^$", "<b>", "c", None])
     y = names[np.nan_to_num(data.y, nan=3).astype(int)]
