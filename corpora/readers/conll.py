@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
-from itertools import groupby
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
@@ -16,7 +15,8 @@ from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.columns import column_answers, column_names, is_generic
 from seqcrowd.corpora.readers.conll_layout import Layout, laid_out
-from seqcrowd.corpora.readers.conll_lines import Sentence, table_dialect, tagged_share
+from seqcrowd.corpora.readers.conll_lines import Sentence, blocks, table_dialect, tagged_share
+from seqcrowd.corpora.tables.cells import listed
 from seqcrowd.corpora.tables.delimited import sample_rows
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.errors import option
@@ -47,10 +47,17 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
             _refuse_anonymous_copies(file)
         layout, parts = laid_out(file)
         if layout is not None:
-            context.summary.add(Event.OTHER_COLUMN, file.place, layout.n_unused)
+            _report_unused(layout, file, context)
             if file in shared:
                 layout = _without(shared[file], layout, file, context)
             yield from _records(parts, layout, file, context)
+
+
+def _report_unused(layout: Layout, file: File, context: Context) -> None:
+    event: Event | Note = Event.OTHER_COLUMN
+    if names := [name for i, name in enumerate(layout.header) if i in layout.unused]:
+        event = Note(Weight.NOTE, "column", f"passed over as not tags ({listed(names)})")
+    context.summary.add(event, file.place, len(layout.unused))
 
 
 def _records(
@@ -62,10 +69,10 @@ def _records(
             "A column names the annotator, but there are several columns of tags", "Keep one"
         )
     whole_documents = context.settings.whole_documents
-    for number, sentence in enumerate(_blocks(parts) if whole_documents else parts):
+    for number, sentence in enumerate(blocks(parts) if whole_documents else parts):
         place = Place(file.name, sentence.lines[0])
         table = list(zip(*sentence.rows, strict=False))
-        if "" in table[layout.token] and layout.token:
+        if layout.header and "" in table[layout.token]:
             line = sentence.lines[table[layout.token].index("")]
             raise Place(file.name, line).error("This row has no token", "Fill it in")
         names = [sentence.annotator] if sentence.annotator else annotators
@@ -87,15 +94,6 @@ def _id(text: str, place: Place) -> DocumentId:
         name: DocumentId = parse_json(text, place)
         return name
     return text
-
-
-def _blocks(parts: Iterator[Sentence]) -> Iterator[Sentence]:
-    for (block, annotator), group in groupby(parts, lambda part: (part.block, part.annotator)):
-        whole = Sentence(block, annotator=annotator)
-        for sentence in group:
-            whole.lines += sentence.lines
-            whole.rows += sentence.rows
-        yield whole
 
 
 def _shared_columns(files: Sequence[File]) -> dict[File, set[int]]:

@@ -10,7 +10,8 @@ from seqcrowd.corpora.importing.records import Place
 from seqcrowd.corpora.importing.rows import parse_json
 from seqcrowd.corpora.importing.summary import Note, Weight
 from seqcrowd.corpora.importing.tagging import is_tag
-from seqcrowd.corpora.readers.conll_lines import Sentence, sentences
+from seqcrowd.corpora.readers.conll_lines import Sentence, blocks, sentences
+from seqcrowd.corpora.tables.cells import NOTES
 from seqcrowd.corpora.tables.delimited import REPEATED_HEADER, TITLE, TOTAL, is_total, name_key
 
 _SENTENCES_SEEN = 200
@@ -49,10 +50,10 @@ class Layout:
     annotator: int | None
 
     @property
-    def n_unused(self) -> int:
-        """How many columns after the tokens are not read."""
-        used = {*self.tags, *self.groups, self.annotator}
-        return len(set(range(self.token + 1, self.width)) - used)
+    def unused(self) -> list[int]:
+        """The columns that are not read. Without a header, the tokens' numbers do not count."""
+        used = {self.token, *self.tags, *self.groups, self.annotator}
+        return [i for i in range(0 if self.header else self.token, self.width) if i not in used]
 
 
 def laid_out(file: File) -> tuple[Layout | None, Iterator[Sentence]]:
@@ -66,7 +67,10 @@ def laid_out(file: File) -> tuple[Layout | None, Iterator[Sentence]]:
     layout = _find_layout(head, header, file)
     if not layout.names:
         layout = replace(layout, names=_stated_names(stated, file))
+    parts: Iterator[Sentence]
     parts = (_checked(s, layout, file) for s in _data(chain(head, rest), header, file))
+    if any(name_key(header[i]).startswith("sent") for i in layout.groups):
+        parts = blocks(parts)  # Empty rows then divide nothing.
     if layout.groups or layout.annotator is not None:
         return layout, (part for sentence in parts for part in _regrouped(sentence, layout, file))
     return layout, parts
@@ -123,7 +127,6 @@ def _stated_names(stated: str | None, file: File) -> list[str]:
 
 
 def _find_layout(head: list[Sentence], header: list[str], file: File) -> Layout:
-    """Take the columns of tags that end the rows, but not chunks after parts of speech."""
     rows = [row for sentence in head for row in sentence.rows]
     keys = [name_key(name) for name in header]
     width = len(rows[0])
@@ -135,26 +138,12 @@ def _find_layout(head: list[Sentence], header: list[str], file: File) -> Layout:
             "Separate tags from tokens by tabs or spaces, and put a blank line below any title",
         )
     table = [_filled(rows, i) for i in range(width)]
-    tagged = [2 * sum(map(is_tag, column)) >= len(column) for column in table]
-    numbered = all(s.rows[0][0] in ("0", "1") for s in head) and all(
-        map(str.isdigit, table[0][:-1])
-    )
-    token = int((numbered or not table[0]) and width > 2 and not tagged[1])
-    token = next((keys.index(name) for name in _TOKEN_NAMES if name in keys[: width - 1]), token)
-    last = width - 1
-    if header:  # Remarks, scores and the like may follow the tags.
-        last = max((i for i in range(token + 1, width) if table[i] and tagged[i]), default=last)
-    first = last
-    while first > token + 1 and tagged[first - 1]:
-        first -= 1
-    if token + 1 < first < last and _CHUNKS.intersection(tag[2:] for tag in table[first]):
-        first += 1
-    # Named columns between others that hold tags, or that hold none yet, are annotators too.
-    tags = [
-        i
-        for i in range(token + 1, width)
-        if first <= i <= last or (any(header[i : i + 1]) and _holds_votes(table[i], tagged[i]))
-    ]
+    token = next((keys.index(name) for name in _TOKEN_NAMES if name in keys[:width]), None)
+    if token is None:
+        is_index = all(s.rows[0][0] in ("", "0", "1") for s in head)
+        is_index &= all(map(str.isdigit, table[0][:-1]))  # The last may be a total.
+        token = int(is_index and width > 2 and not _is_tagged(table[1]))
+    tags = _tag_columns(table, token, keys)
     others = [(i, key) for i, key in enumerate(keys[:width]) if i != token and i not in tags]
     groups = [i for i, key in others if _GROUP_NAME.fullmatch(key) or _is_run(key, table[i])]
     annotator = next((i for i, key in others if _ANNOTATOR_NAME.fullmatch(key)), None)
@@ -166,8 +155,24 @@ def _filled(rows: list[list[str]], column: int) -> list[str]:
     return [row[column] for row in rows if column < len(row) and row[column].strip()]
 
 
-def _holds_votes(cells: list[str], is_tagged: bool) -> bool:
-    return bool(cells) and is_tagged and _CHUNKS.isdisjoint(tag[2:] for tag in cells)
+def _is_tagged(cells: list[str]) -> bool:
+    return 2 * sum(map(is_tag, cells)) >= len(cells)
+
+
+def _tag_columns(table: list[list[str]], token: int, keys: list[str]) -> list[int]:
+    """Return the columns of tags, but not chunks after parts of speech.
+
+    Below a header they may stand anywhere. Otherwise they are those that end the rows.
+    """
+    named = [i for i, key in enumerate(keys[: len(table)]) if table[i] or key not in NOTES]
+    tags = [i for i in named if i != token and _is_tagged(table[i])]
+    if not any(table[i] for i in tags):
+        first = len(table) - 1
+        while first > token + 1 and _is_tagged(table[first - 1]):
+            first -= 1
+        tags = list(range(first, len(table)))
+    is_chunked = not _CHUNKS.isdisjoint(tag[2:] for tag in table[tags[0]])
+    return tags[1:] if is_chunked and tags[0] > token + 1 and len(tags) > 1 else tags
 
 
 def _is_run(key: str, cells: list[str]) -> bool:

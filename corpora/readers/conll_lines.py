@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, groupby
 
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Place
@@ -49,6 +49,16 @@ def sentences(file: File) -> Iterator[Sentence]:
         elif not (line[:2] == "# " and not current.rows and not is_tag(line.split()[-1])):
             current.lines.append(number)
             current.rows.append(cells)
+
+
+def blocks(parts: Iterator[Sentence]) -> Iterator[Sentence]:
+    """Join the sentences of each ``-DOCSTART-`` block into one."""
+    for (block, annotator), group in groupby(parts, lambda part: (part.block, part.annotator)):
+        whole = Sentence(block, annotator=annotator)
+        for sentence in group:
+            whole.lines += sentence.lines
+            whole.rows += sentence.rows
+        yield whole
 
 
 def table_dialect(file: File) -> Dialect | None:

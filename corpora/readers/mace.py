@@ -26,7 +26,8 @@ def recognise(sample: Sample) -> Match:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return all(cell.strip() and not is_tag(cell.strip()) for cell in cells)
+    names = [cell.strip() for cell in cells]
+    return all(name and not is_tag(name) and name.lower() != "token" for name in names)
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:

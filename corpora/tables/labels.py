@@ -16,7 +16,13 @@ from seqcrowd.corpora.tables.cells import (
 )
 from seqcrowd.corpora.tables.exports import EXPERT, classes_table, is_export, is_nested
 from seqcrowd.corpora.tables.reading import Table, table_of
-from seqcrowd.corpora.tables.spellings import spell_classes, spell_grades, spell_ids, spelt_as
+from seqcrowd.corpora.tables.spellings import (
+    spell_classes,
+    spell_grades,
+    spell_ids,
+    spelt_as,
+    warn_of_near_duplicates,
+)
 from seqcrowd.errors import InputError, check_choice, option, warn
 from seqcrowd.storage.atomic import PathLike
 
@@ -116,7 +122,9 @@ class LabelReader:
             _required(table, role, _either_name(table, names, self._roles[role]))
             for role, names in (("task", "task"), ("label", "answer"))
         )
-        found = self._labelled(table, ItemLabels(tasks, tasks, labels), range(len(tasks)))
+        found = self._labelled(
+            table, ItemLabels(tasks, [""] * len(tasks), labels), range(len(tasks))
+        )
         tasks = spelt_as(found.task, crowd.task)
         labels = found.label if self.kind == "number" else spelt_as(found.label, crowd.label)
         known: dict[Any, Any] = {}
@@ -204,7 +212,9 @@ class LabelReader:
                 raise table.error(f"This row has no {role}", "Fill it in, or delete the row", row)
         if self.kind == "class":
             labels = spell_classes(table, labels)
-        return ItemLabels(spell_ids(tasks), spell_ids(workers), labels)
+        workers = spell_ids(workers)
+        warn_of_near_duplicates(table, workers)
+        return ItemLabels(spell_ids(tasks), workers, labels)
 
     def _check_grades(self, table: Table, labels: list[Any], rows: Sequence[int]) -> None:
         for label in dict.fromkeys(labels):

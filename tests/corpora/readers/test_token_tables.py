@@ -61,6 +61,14 @@ LAYOUTS = {
         [["Sentence ID", *HEADER], *(["a", *r] for r in FIRST), *(["b", *r] for r in SECOND)],
         "",
     ),
+    "tokens last": ([[*row[1:], *row[:1]] for row in ROWS], ""),
+    "ids and empty rows": (
+        [
+            ["sent", *HEADER],
+            *(r for i, row in enumerate(FIRST + SECOND) for r in ([i // 4, *row], [])),
+        ],
+        "",
+    ),
     "ids once": (
         [
             ["Sentence #", *HEADER],
