@@ -1,6 +1,6 @@
 """One class, grade or number for each item, from several workers' labels."""
 
-from seqcrowd.items.base import Aggregator
+from seqcrowd.items.base import Aggregator, ClassAggregator
 from seqcrowd.items.bayesian import IBCC, MACE, Auto
 from seqcrowd.items.dawid_skene import DawidSkene
 from seqcrowd.items.methods import make_aggregator
@@ -14,6 +14,7 @@ __all__ = [
     "MACE",
     "Aggregator",
     "Auto",
+    "ClassAggregator",
     "DawidSkene",
     "MajorityVote",
     "Mean",

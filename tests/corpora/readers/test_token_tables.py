@@ -142,8 +142,8 @@ def test_conll_gold_and_prediction(header, tmp_path):
 
 
 def test_a_person_in_several_files_still_votes(tmp_path):
-    save(tmp_path / "a.tsv", "token anna bram\nMira B-PER O\n")
-    save(tmp_path / "b.tsv", "token anna chen\nMira B-PER B-LOC\n")
+    save(tmp_path / "a.tsv", "token anna bram\nMira B-PER O\nleft O O\n")
+    save(tmp_path / "b.tsv", "token anna chen\nMira B-PER B-LOC\nleft O O\n")
     assert read(tmp_path)[0].annotators == ("anna", "bram", "chen")
 
 
