@@ -59,7 +59,7 @@ class File:
     def on_disk(cls, name: str, encoding: str | None = None, named: bool = True) -> Self:
         """Return the file of that name."""
         path = PurePosixPath(Path(os.path.normpath(Path(name).absolute())).as_posix())
-        return cls(name, path, partial(open, name, "rb"), encoding, named, True)
+        return cls(name, path, partial(_open_binary, name), encoding, named, True)
 
     @property
     def place(self) -> Place:
@@ -160,6 +160,10 @@ class File:
             f"This is not {ENCODINGS.get(self._encoding, self._encoding)} text",
             f"Save it as UTF-8, or name its encoding with {option('encoding')}",
         )
+
+
+def _open_binary(name: str) -> IO[bytes]:
+    return Path(name).open("rb")
 
 
 def _encoding_note(encoding: str) -> Note:

@@ -96,6 +96,7 @@ def classes_table(files: Sequence[File], question: str | None, encoding: str | N
     for vote, values in zip(votes, answers, strict=True):
         name, text = corpus.documents.ids[vote.document], corpus.documents.texts[vote.document]
         task = text if name is None else name
+        labels: dict[Any, Any]
         if is_multiple:
             labels = {f"{task}:{as_text(v)}": "yes" if v in values else "no" for v in options}
         else:
