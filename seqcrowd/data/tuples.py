@@ -17,7 +17,8 @@ class KeywordFields:
         further = {name: fields.pop(name) for name in cls.__annotations__ if name in fields}
         record = super().__new__(cls, *values, **fields)
         for name, value in further.items():
-            if value != getattr(cls, name) and value != []:
+            is_empty = isinstance(value, list) and not value
+            if not is_empty and value != getattr(cls, name):
                 setattr(record, name, value)
         return record
 
