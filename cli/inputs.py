@@ -1,7 +1,7 @@
 """The INPUT argument and the reading options, for every command that reads votes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,11 +14,13 @@ from seqcrowd.corpora.importing.formats import FORMATS
 if TYPE_CHECKING:
     from seqcrowd.corpora.importing.pipeline import Imported
     from seqcrowd.corpora.importing.summary import Summary
+    from seqcrowd.corpora.importing.workers import Workers
     from seqcrowd.data.corpus import Corpus
     from seqcrowd.storage.shards import ShardedCorpus
 
 # The settings that also hold for a second file, such as gold, which may be in another format.
 _SHARED = ("lang", "encoding", "label_map", "tag_names", "discontinuous", "whole_documents")
+_SHARED_SCHEMA = ("symmetric", "kinds", "grades")
 
 
 def _option(metavar: str | None, help: str, *names: str) -> Any:
@@ -39,14 +41,14 @@ class Inputs:
             show_default=False,
         ),
     ]
-    format: Annotated[str | None, _option("NAME", f"{', '.join(FORMATS)}. Default: detected.")] = (
-        None
-    )
+    format: Annotated[
+        str | None, _option("NAME", f"{', '.join(sorted(FORMATS))}. Default: detected.")
+    ] = None
     lang: Annotated[
         str | None, _option("CODE", "Tokenise raw text as this language, such as de or zh.")
     ] = None
     encoding: Annotated[
-        str | None, _option("NAME", "Of files that are not UTF-8, such as cp1252.")
+        str | None, _option("NAME", "Of text files. Default: UTF-8, or else Windows-1252.")
     ] = None
     strict: Annotated[bool, _option(None, "Refuse input that needs any repair.", "--strict")] = (
         False
@@ -80,6 +82,14 @@ class Inputs:
         list[str] | None,
         _option("NAME=FILE", "A file of spaCy patterns is one more source. Repeatable."),
     ] = None
+    occurrences: Annotated[
+        str,
+        _option(
+            "first|all",
+            "Where to mark a string that is listed once, without offsets. Default: first, with no "
+            "vote on the others.",
+        ),
+    ] = "first"
     columns: Annotated[
         str | None, _option("A,B,C", "CoNLL, MACE: the annotators of the columns.")
     ] = None
@@ -116,43 +126,64 @@ class Inputs:
         bool,
         _option(None, "CoNLL: a document per -DOCSTART-, not per sentence.", "--whole-documents"),
     ] = False
+    symmetric: Annotated[
+        list[str] | None, _option("LABEL", "A relation whose direction means nothing. Repeatable.")
+    ] = None
+    kind: Annotated[
+        list[str] | None,
+        _option(
+            "NAME=KIND",
+            "A class or attribute is single, multiple, ordinal, numeric or text. Repeatable.",
+        ),
+    ] = None
+    grades: Annotated[
+        list[str] | None,
+        _option("NAME=LOW,HIGH", "The values of an ordinal class or attribute. Repeatable."),
+    ] = None
 
-    def read(self, also: Sequence[Path] = (), *, allow_unvoted: bool = False) -> "Corpus":
+    def __post_init__(self) -> None:
+        self._answers: list[Path] = []
+
+    def set_aside(self, *answers: Path | None) -> None:
+        """Name the files of true answers, so that they do not vote if they lie among the input."""
+        self._answers += filter(None, answers)
+
+    def read(
+        self,
+        also: Sequence[Path] = (),
+        *,
+        allow_unvoted: bool = False,
+        workers: "Workers | None" = None,
+    ) -> "Corpus":
         """Read the votes, with the texts of any pools in `also`, and print the import summary."""
         from seqcrowd.corpora.reading import load
 
-        imported = load(
-            self.paths,
-            purpose="progress" if allow_unvoted else "votes",
-            pools=also,
-            **self._settings(),
-        )
+        imported = load(self.paths, pools=also, **self._keywords(allow_unvoted, workers))
         corpus = imported.corpus
         unvoted = int((corpus.votes.lengths == 0).sum())
         _summarise(corpus, len(corpus), len(corpus.skips.values), unvoted, imported.summary)
         return corpus
 
     def read_sharded(
-        self, folder: Path, shard_size: int, *, allow_unvoted: bool
+        self, folder: Path, shard_size: int, *, allow_unvoted: bool, workers: "Workers | None"
     ) -> "ShardedCorpus":
         """Read the votes into a folder of shards, and print the import summary."""
         from seqcrowd.corpora.reading import load_sharded
 
-        shards, summary = load_sharded(
-            self.paths,
-            folder,
-            shard_size,
-            purpose="progress" if allow_unvoted else "votes",
-            **self._settings(),
-        )
+        keywords = self._keywords(allow_unvoted, workers)
+        shards, summary = load_sharded(self.paths, folder, shard_size, **keywords)
         _summarise(shards, shards.n_documents, shards.n_skips, 0, summary)
         return shards
 
-    def read_answers(self, path: Path) -> "Corpus":
-        """Read true answers, in any format: at most one vote on each document."""
+    def read_answers(self, path: Path, *, keeps_cuts: bool = False) -> "Corpus":
+        """Read true answers, in any format: at most one vote on each document.
+
+        With `keeps_cuts`, a span that ends inside a word is not widened, which suits answers that
+        are to be moved onto the tokens of the votes.
+        """
         from seqcrowd.corpora.reading import read_answers
 
-        return read_answers(path, **self._shared_settings())
+        return read_answers(path, keeps_cuts=keeps_cuts, **self._shared_settings())
 
     def read_pool(self, path: Path) -> "Corpus":
         """Read texts that nobody need have annotated."""
@@ -164,25 +195,64 @@ class Inputs:
         """Read a second file as it is, and say nothing."""
         from seqcrowd.corpora.reading import load
 
-        return load(path, **self._shared_settings())
+        return load(path, expects="anything", **self._shared_settings())
+
+    def _keywords(self, allow_unvoted: bool, workers: "Workers | None") -> dict[str, Any]:
+        """Return the keywords with which the votes are read."""
+        return self._settings() | {
+            "purpose": "progress" if allow_unvoted else "votes",
+            "without": [path for path in self._answers if self._is_stray_gold(path)],
+            "workers": workers,
+            "expects": "votes",
+        }
+
+    def _is_stray_gold(self, path: Path) -> bool:
+        """Say whether true answers lie among the input, other than as an export's curation."""
+        from seqcrowd.corpora.importing.records import CURATOR
+        from seqcrowd.corpora.reading import load
+
+        if not any(path.resolve().is_relative_to(given.resolve()) for given in self.paths):
+            return False
+        answers = load(path, purpose="answers", **self._shared_settings()).corpus
+        is_curated = CURATOR in answers.annotators or answers.is_expert.any()
+        return not is_curated or len(answers.annotators) == 1
 
     def _shared_settings(self) -> dict[str, Any]:
         settings = self._settings()
-        return {name: settings[name] for name in _SHARED}
+        return {name: settings[name] for name in (*_SHARED, *_SHARED_SCHEMA)}
 
     def _settings(self) -> dict[str, Any]:
-        scopes = parse_pairs(self.scope, "--scope", "NAME=PER,LOC")
-        renamed = ("paths", "alias", "map_label", "scope")
-        return {name: value for name, value in vars(self).items() if name not in renamed} | {
+        from seqcrowd.corpora.importing.tokenising import do_without_torch
+
+        do_without_torch()
+        given = {field.name: getattr(self, field.name) for field in fields(Inputs)}
+        for name in ("paths", "alias", "map_label", "scope", "kind"):
+            del given[name]
+        return given | {
             "aliases": parse_pairs(self.alias, "--alias", "ID=NAME"),
-            "exclude": self.exclude or (),
-            "expert": self.expert or (),
             "patterns": parse_pairs(self.patterns, "--patterns", "NAME=FILE"),
             "columns": _listed(self.columns),
-            "label_map": parse_pairs(self.map_label, "--map-label", "OLD=NEW"),
+            "label_map": _label_map(self.map_label or []),
             "tag_names": _listed(self.tag_names),
-            "scopes": {name: _listed(labels) or [] for name, labels in scopes.items()},
+            "scopes": _lists(self.scope, "--scope", "NAME=PER,LOC"),
+            "kinds": parse_pairs(self.kind, "--kind", "NAME=ordinal"),
+            "grades": _lists(self.grades, "--grades", "NAME=low,medium,high"),
         }
+
+
+def _label_map(pairs: list[str]) -> dict[str, str]:
+    """Read ``OLD=NEW`` pairs. An empty OLD stands for spans without a label."""
+    label_map = {}
+    for pair in pairs:
+        if pair.startswith("=") and pair != "=":
+            label_map[""] = pair[1:]
+        else:
+            label_map |= parse_pairs([pair], "--map-label", "OLD=NEW")
+    return label_map
+
+
+def _lists(pairs: list[str] | None, flag: str, shape: str) -> dict[str, list[str]]:
+    return {name: _listed(items) or [] for name, items in parse_pairs(pairs, flag, shape).items()}
 
 
 def _listed(names: str | None) -> list[str] | None:

@@ -1,6 +1,5 @@
 """The options that take a corpus beyond memory, or beyond one machine."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,12 @@ import typer
 from seqcrowd.cli.inputs import Inputs
 
 if TYPE_CHECKING:
+    from distributed import Client
+
+    from seqcrowd.corpora.importing.workers import Workers
+    from seqcrowd.data.corpus import Corpus
     from seqcrowd.execution.placement import AnyCorpus
+    from seqcrowd.storage.shards import ShardedCorpus
 
 _MOST_BYTES_IN_MEMORY = 50_000_000
 
@@ -43,25 +47,40 @@ class Scaling:
 
         With `unvoted`, texts that nobody has annotated will do.
         """
+        from seqcrowd.corpora.importing.workers import Workers
         from seqcrowd.corpora.reading import SHARD_SIZE
         from seqcrowd.execution.placement import distribute
+        from seqcrowd.storage.scratch import clear_abandoned, scratch_folder
 
+        clear_abandoned(self.scratch)
         with ExitStack() as stack:
-            client = None
+            client, workers = None, Workers(n_jobs)
             if self.scheduler is not None:
                 from seqcrowd.execution.cluster import connect
 
                 client = stack.enter_context(connect(self.scheduler, n_jobs))
+                workers = stack.enter_context(_workers_of(client))
+            votes: Corpus | ShardedCorpus
             if self.shard_size or sum(map(_size, inputs.paths)) >= _MOST_BYTES_IN_MEMORY:
-                scratch = tempfile.TemporaryDirectory(prefix="seqcrowd-", dir=self.scratch)
-                folder = Path(stack.enter_context(scratch), "shards")
-                shards = inputs.read_sharded(
-                    folder, self.shard_size or SHARD_SIZE, allow_unvoted=unvoted
-                )
-                yield distribute(shards, client) if client else shards
+                folder = stack.enter_context(scratch_folder(self.scratch)) / "shards"
+                size = self.shard_size or SHARD_SIZE
+                votes = inputs.read_sharded(folder, size, allow_unvoted=unvoted, workers=workers)
             else:
-                corpus = inputs.read(allow_unvoted=unvoted)
-                yield distribute(corpus, client) if client else corpus
+                votes = inputs.read(allow_unvoted=unvoted, workers=workers)
+            yield distribute(votes, client) if client else votes
+
+
+@contextmanager
+def _workers_of(client: "Client") -> "Iterator[Workers]":
+    """Have a cluster parse and tokenise. It is sent the input's bytes, so it needs no files."""
+    import dask
+
+    from seqcrowd.corpora.importing.workers import Workers
+
+    threads = sum(client.nthreads().values())
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+        # A cluster that has no workers yet is waited for later, and only for so long.
+        yield Workers(threads, client.get_executor(pure=False)) if threads else Workers(1)
 
 
 def _size(path: Path) -> int:

@@ -1,19 +1,20 @@
 """Read votes, true answers and consensus from any supported format."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from seqcrowd.corpora.importing.context import Purpose
-from seqcrowd.corpora.importing.pipeline import Import, Imported, files_of, without_collection
+from seqcrowd.corpora.importing.pipeline import Expectation, Import, Imported, files_of
 from seqcrowd.corpora.importing.records import CURATOR
 from seqcrowd.corpora.importing.rows import is_json, json_rows
-from seqcrowd.corpora.importing.settings import Settings
+from seqcrowd.corpora.importing.settings import ReadOptions, Settings
 from seqcrowd.corpora.importing.stores import SpillingStore
 from seqcrowd.corpora.importing.summary import Summary, Weight
+from seqcrowd.corpora.importing.workers import Workers, without_collection
 from seqcrowd.corpora.readers.consensus import is_consensus_row, read_consensus_rows
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 SHARD_SIZE = 500_000
 
 
-def read(source: Any, **settings: Any) -> Corpus:
+def read(source: Any, *, n_jobs: int | None = None, **options: Unpack[ReadOptions]) -> Corpus:
     """Read span annotations, in any supported format.
 
     Whatever had to be repaired or dropped is reported as a `SeqcrowdWarning`.
@@ -42,7 +43,7 @@ def read(source: Any, **settings: Any) -> Corpus:
         spaCy's code for the language of raw text. By default text is tokenised as English, and
         scripts without spaces are split into characters.
     encoding : str, optional
-        For files that are not UTF-8 and have no byte order mark.
+        Of text files. By default a byte order mark decides, then UTF-8, then Windows-1252.
     strict : bool, default False
         Refuse input that would need any repair.
     aliases : dict, optional
@@ -51,6 +52,20 @@ def read(source: Any, **settings: Any) -> Corpus:
         Annotators to leave out.
     annotator_from : {"file", "folder"}, optional
         What names the annotator of a file that names none.
+    annotator_per : {"file", "folder"}, optional
+        Make each file, or each folder, one annotator, whatever ids it holds.
+    repeats : {"latest", "keep", "merge"}, optional
+        Of several answers under one name on a document: keep the last, keep each as a voter of its
+        own, or unite their spans. By default the last, with a warning or, if they may be different
+        people's, an error.
+    expert : str or collection of str, optional
+        Annotators whose answers are known answers.
+    predictions : bool, default False
+        Let a tool's predictions vote beside its people.
+    patterns : dict, optional
+        Files of spaCy patterns, by name. Each is one more source, whose silence is no evidence.
+    occurrences : {"first", "all"}, default "first"
+        Where to mark a string that is listed once, without offsets, and occurs several times.
     columns : list of str, optional
         The annotators of a CoNLL or MACE file's columns.
     label_map : dict, optional
@@ -70,6 +85,14 @@ def read(source: Any, **settings: Any) -> Corpus:
         SageMaker's manifest, or the tokens of a crowd-kit or MACE file.
     whole_documents : bool, default False
         Make each ``-DOCSTART-`` block of CoNLL one document, rather than each sentence.
+    symmetric : collection of str, optional
+        The labels of relations whose direction means nothing.
+    kinds : dict, optional
+        By name of class or attribute: "single", "multiple", "ordinal", "numeric" or "text".
+    grades : dict, optional
+        The values of an ordinal class or attribute, lowest first.
+    n_jobs : int, optional
+        The most processes to read a large input with. By default one for each core.
 
     Returns
     -------
@@ -80,23 +103,41 @@ def read(source: Any, **settings: Any) -> Corpus:
     ------
     InputError
         With the file, the line and the cause.
+
+    Examples
+    --------
+    >>> text = "Mira left Tarnby."
+    >>> read([{"text": text, "annotator": name, "spans": [[0, 4, "PER"]]} for name in "ab"])
+    <Corpus: 1 documents, 2 votes, 2 annotators, 1 labels>
     """
-    return load(source, **settings).reported()
+    return load(source, workers=Workers(n_jobs), **options).reported()
 
 
 @without_collection()
 def load(
-    source: Any, *, purpose: Purpose = "votes", pools: Sequence[Any] = (), **settings: Any
+    source: Any,
+    *,
+    purpose: Purpose = "votes",
+    pools: Sequence[Any] = (),
+    without: Collection[Path] = (),
+    workers: Workers | None = None,
+    keeps_cuts: bool = False,
+    expects: Expectation = "votes or gold",
+    **settings: Any,
 ) -> Imported:
     """Read like `read`, but return the summary rather than warn.
 
-    The texts of `pools` join the corpus without votes, unless they are in it already.
+    The texts of `pools` join the corpus without votes, unless they are in it already. `Import`
+    describes the other arguments.
     """
-    job = Import(Settings(**settings), purpose)
-    job.add(source)
-    for pool in pools:
-        job.add(pool, as_pool=True)
-    return job.whole()
+    with workers or Workers() as workers:
+        job = Import(
+            Settings(**settings), purpose, None, workers, keeps_cuts=keeps_cuts, expects=expects
+        )
+        job.add(source, without=without)
+        for pool in pools:
+            job.add(pool, as_pool=True)
+        return job.whole()
 
 
 def read_pool(source: Any, **settings: Any) -> Corpus:
@@ -107,12 +148,14 @@ def read_pool(source: Any, **settings: Any) -> Corpus:
 def read_answers(source: Any, **settings: Any) -> Corpus:
     """Read true answers, as a corpus with at most one vote on each document.
 
-    A tool's curated or reviewed annotations are taken if there are any. Several experts may have
-    answered, but where they overlap they must agree.
+    A tool's curated or reviewed annotations are taken if there are any, and on each document those
+    flagged as true. Several experts may have answered, but where they overlap they must agree.
     """
     corpus = load(source, purpose="answers", **settings).reported()
     if CURATOR in corpus.annotators:
         return corpus.keep_votes(corpus.votes.values == corpus.annotators.index(CURATOR))
+    has_expert = np.bincount(corpus.votes.owners, corpus.is_expert, len(corpus)) > 0
+    corpus = corpus.keep_votes(corpus.is_expert | ~has_expert[corpus.votes.owners])
     repeats = np.diff(corpus.votes.owners, prepend=-1) == 0
     for vote in np.flatnonzero(repeats).tolist():
         if not all(np.array_equal(x[vote - 1], x[vote]) for x in (corpus.spans, corpus.gaps)):
@@ -144,7 +187,7 @@ def read_result(source: Any, **settings: Any) -> Consensus | Imported:
         first = next(json_rows(files[0]), None) if len(files) == 1 and is_json(files[0]) else None
         if first and is_consensus_row(first[1]) and not chosen.label_map:
             return read_consensus_rows(json_rows(files[0]))
-        job = Import(chosen)
+        job = Import(chosen, expects="anything")
         job.add_files(files)
     return job.whole()
 
@@ -153,30 +196,44 @@ def read_docs(docs: Iterable["Doc"], groups: Sequence[str] | None = None) -> Cor
     """Read spaCy Docs, one document for each, whose span groups are the annotators' votes."""
     from seqcrowd.corpora.readers.docbin import doc_records
 
-    job = Import(Settings())
-    job.add_records(doc_records(docs, groups), {})
+    job = Import(Settings(), expects="anything")
+    job.add_records(doc_records(docs, groups))
     return job.whole().reported()
 
 
 def read_sharded(
-    source: Any, folder: PathLike, *, shard_size: int = SHARD_SIZE, **settings: Any
+    source: Any,
+    folder: PathLike,
+    *,
+    shard_size: int = SHARD_SIZE,
+    n_jobs: int | None = None,
+    **options: Unpack[ReadOptions],
 ) -> ShardedCorpus:
     """Read like `read`, in bounded memory, into a folder of shards of about `shard_size` tokens."""
-    shards, summary = load_sharded(source, folder, shard_size, **settings)
+    shards, summary = load_sharded(source, folder, shard_size, workers=Workers(n_jobs), **options)
     summary.warn(Weight.REPAIR, Weight.WARNING)
     return shards
 
 
 def load_sharded(
-    source: Any, folder: PathLike, shard_size: int, *, purpose: Purpose = "votes", **settings: Any
+    source: Any,
+    folder: PathLike,
+    shard_size: int,
+    *,
+    purpose: Purpose = "votes",
+    without: Collection[Path] = (),
+    workers: Workers | None = None,
+    expects: Expectation = "votes or gold",
+    **settings: Any,
 ) -> tuple[ShardedCorpus, Summary]:
     """Read like `read_sharded`, but return the summary rather than warn."""
     if shard_size < 1:
         raise InputError(f"A shard cannot hold {shard_size} tokens", "Give a size of 1 or more")
     # Beside the shards, since the system's temporary folder may be small or held in memory.
     beside = next(parent for parent in Path(folder).absolute().parents if parent.exists())
-    with tempfile.TemporaryFile(dir=beside) as scratch:
-        job = Import(Settings(**settings), purpose, SpillingStore(scratch))
-        job.add(source)
+    with tempfile.TemporaryFile(dir=beside) as scratch, workers or Workers() as workers:
+        store = SpillingStore(scratch)
+        job = Import(Settings(**settings), purpose, store, workers, expects=expects)
+        job.add(source, without=without)
         parts = (part.corpus for part in job.parts(shard_size))
         return ShardedCorpus.write(parts, folder), job.summary

@@ -1,90 +1,129 @@
-"""Put the records of each document together: one text, its tokens, and one vote a person."""
+"""The second map of an import: from the records of some documents to a packed corpus."""
 
 from array import array
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
-from seqcrowd.corpora.importing.cleaning import Cleaner
+from seqcrowd.corpora.importing.copies import Copy, copies_of, main_copy
+from seqcrowd.corpora.importing.details import vote_fields
 from seqcrowd.corpora.importing.records import Answer, Record
-from seqcrowd.corpora.importing.summary import Event
-from seqcrowd.corpora.importing.tokenising import joined, located, needs_language, tokenise
-from seqcrowd.data.alignment import Alignment, Labelled, Layout, Stretch, complement, squeeze
+from seqcrowd.corpora.importing.repeats import merged, standing
+from seqcrowd.corpora.importing.settings import Settings
+from seqcrowd.corpora.importing.splitting import all_cuts, deliberate_cuts
+from seqcrowd.corpora.importing.stores import Stored, decoded
+from seqcrowd.corpora.importing.summary import Event, Note, Summary, Weight
+from seqcrowd.corpora.importing.tokenising import joined
+from seqcrowd.data.alignment import Labelled, Moved, are_copies, complement
 from seqcrowd.data.arrays import positions
 from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.documents import DocumentId, Documents
 
-
-class _Copy:
-    """A text as some records have it. Offsets are worked out only if something needs them."""
-
-    def __init__(self, record: Record) -> None:
-        self.record = record
-        self.text = record.content
-        self.tokens = record.tokens
-        self.alignment: Alignment | None = None
-
-    @cached_property
-    def layout(self) -> Layout:
-        found = None
-        if self.record.text is not None:
-            found = located(self.tokens or (), self.text, self.record.starts)
-        return found or joined(self.tokens or ())
+Strays = set[tuple[int, str, Labelled | None]]
+"""The spans that opened with a stray I- tag, as (document, annotator, span)."""
 
 
-class Assembler:
-    """Collects documents, and packs them as a corpus.
+class Plan(NamedTuple):
+    """What is known of the whole input before any document is assembled.
 
     Attributes
     ----------
-    n_tokens : int
-    strays : set of (document, annotator, span)
-        The spans that opened with a stray I- tag.
+    iob1_files : collection of str
+        Those in which a span rightly opens with ``I-``.
+    keeps_cuts : bool
+        Whether every span keeps its characters, even where it looks like a sloppy selection.
     """
 
-    def __init__(self, cleaner: Cleaner) -> None:
-        self.cleaner = cleaner
-        self.summary = cleaner.summary
-        self.n_tokens = 0
-        self.strays: set[tuple[int, str, Labelled | None]] = set()
-        self._ids: list[DocumentId | None] = []
+    settings: Settings
+    labels: tuple[str, ...]
+    annotators: tuple[str, ...]
+    experts: Collection[str]
+    iob1_files: Collection[str]
+    keeps_cuts: bool
+
+
+class Pending(NamedTuple):
+    """Some documents: the id and the records of each.
+
+    `voters` has the number in `Plan.annotators` of each of their answers, or -1 to leave it out.
+    """
+
+    ids: list[DocumentId | None]
+    records: list[list[Stored]]
+    voters: list[int]
+
+
+class Part(NamedTuple):
+    """Some assembled documents."""
+
+    corpus: Corpus
+    summary: Summary
+    strays: Strays
+
+
+def assemble(plan: Plan, pending: Pending) -> Part:
+    """Give each document one text, its tokens and one vote for each voter, and pack them."""
+    assembler = _Assembler(plan, iter(pending.voters))
+    for records in pending.records:
+        assembler.add(list(map(decoded, records)))
+    return Part(assembler.corpus(pending.ids), assembler.summary, assembler.strays)
+
+
+class _Assembler:
+    def __init__(self, plan: Plan, voters: Iterator[int]) -> None:
+        self.plan, self.voters = plan, voters
+        self.summary = Summary(plan.settings.strict)
+        self.strays: Strays = set()
         self._meta: list[dict[str, Any]] = []
         self._tokens: list[Sequence[str]] = []
         self._spacing: dict[int, tuple[str, Sequence[int]]] = {}
         self._votes: list[Vote] = []
         self._skips: list[tuple[int, str]] = []
 
-    def __len__(self) -> int:
-        return len(self._ids)
-
-    def add(self, name: DocumentId | None, records: Sequence[Record]) -> None:
+    def add(self, records: Sequence[Record]) -> None:
         """Add the document of which `records` are copies."""
-        copies = _copies(records)
-        main = self._main_copy(records, copies)
-        document = len(self)
-        for annotator, (answer, copy) in self._latest(records, copies).items():
-            if answer.skipped:
-                self._skips.append((document, annotator))
+        copies = copies_of(records)
+        main = main_copy(records, copies, self.plan.settings.lang, self.summary)
+        for record, copy in zip(records, copies, strict=True):
+            if copy.text == main.text:
+                continue
+            if record.is_rewritten and not are_copies(copy.text, main.text):
+                for answer in record.answers:
+                    self.summary.add(Event.NOT_A_COPY, answer.place, not answer.skipped)
+                    answer.skipped = True
             else:
-                self._votes.append(Vote(document, annotator, *self._place(answer, copy, main)))
-        for copy in copies:
-            if copy.text != main.text:
-                self._alignment(copy, main)
-        meta = records[0].meta
-        for record in records[1:]:
-            meta = meta | {key: v for key, v in record.meta.items() if key not in meta}
-        self._ids.append(name)
-        self._meta.append(meta)
-        self._tokens.append(main.tokens or ())
+                copy.alignment(main)  # Refuses another text.
+        answers = self._answers(records, copies)
         if main.record.text is not None:
             self.summary.add(Event.RESPELT, main.record.place, main.layout.text != main.text)
-            self._spacing[document] = main.layout.text, array("i", main.layout.starts)
-        self.n_tokens += len(self._tokens[-1])
 
-    def corpus(self) -> Corpus:
+        target = main
+        moves = [_move(answer, copy, target) for answer, copy in answers]
+        if any(moved.snapped for moved in moves if moved) and (cuts := self._cuts(answers, main)):
+            self.summary.add(Event.CUT, main.record.place, len(cuts))
+            target = main.split(cuts)
+            moves = [_move(answer, copy, target) for answer, copy in answers]
+
+        length, votes = len(target.tokens or ()), dict[str, Vote]()
+        for (answer, copy), moved in zip(answers, moves, strict=True):
+            if moved is None:
+                vote = self._vote_on_tokens(answer, length)
+            else:
+                is_altered = (
+                    copy.tokens != main.tokens if answer.on_tokens else copy.text != main.text
+                )
+                vote = self._moved_vote(answer, moved, is_altered)
+            if vote.annotator in votes:
+                vote = merged(votes[vote.annotator], vote, length, overrides=answer.is_partial)
+            votes[vote.annotator] = vote
+        self._votes += votes.values()
+        if target.record.text is not None:
+            self._spacing[len(self._tokens)] = target.layout.text, array("i", target.layout.starts)
+        self._meta.append(self._shared_meta(records))
+        self._tokens.append(target.tokens or ())
+
+    def corpus(self, ids: list[DocumentId | None]) -> Corpus:
         """Pack what was added. Labels and annotators are those of the whole input."""
         texts = starts = None
         if self._spacing:
@@ -92,113 +131,121 @@ class Assembler:
                 self._spacing.get(i) or joined(row)[:2] for i, row in enumerate(self._tokens)
             ]
             texts, starts = zip(*spacing, strict=True)
-        documents = Documents.from_tokens(self._tokens, self._ids, self._meta, texts, starts)
-        corpus = Corpus.from_votes(documents, self._votes, self._skips, self.cleaner.labels)
-        annotators = tuple(sorted(self.cleaner.annotators))
-        number = positions(corpus.annotators, annotators)
-        corpus = replace(
+        documents = Documents.from_tokens(self._tokens, ids, self._meta, texts, starts)
+        corpus = Corpus.from_votes(documents, self._votes, self._skips, self.plan.labels)
+        number = positions(corpus.annotators, self.plan.annotators)
+        return replace(
             corpus,
-            annotators=annotators,
+            annotators=self.plan.annotators,
             votes=corpus.votes.holding(number[corpus.votes.values]),
             skips=corpus.skips.holding(number[corpus.skips.values]),
         )
-        return corpus.with_scopes(self.cleaner.settings.scopes)
 
-    def _main_copy(self, records: Sequence[Record], copies: list[_Copy]) -> _Copy:
-        """Choose the commonest copy that has tokens, in its original spacing if any has that."""
-        main = copies[0]
-        if len(copies) > 1:
-            answers = Counter[_Copy]()
-            for record, copy in zip(records, copies, strict=True):
-                answers[copy] += len(record.answers)
-            main = max(answers, key=lambda copy: (copy.tokens is not None, answers[copy]))
-        if main.tokens is None:
-            lang = self.cleaner.settings.lang
-            self.summary.add(Event.BY_CHARACTER, main.record.place, needs_language(main.text, lang))
-            main.tokens, main.layout = tokenise(main.text, lang)
-        elif main.record.text is None:
-            for copy in copies:
-                if copy.record.text is not None and squeeze(copy.text) == squeeze(main.text):
-                    return _Copy(Record(main.record.place, [], copy.text, main.tokens))
-        return main
-
-    def _latest(
-        self, records: Sequence[Record], copies: list[_Copy]
-    ) -> dict[str, tuple[Answer, _Copy]]:
-        """Keep each person's latest submission by its time, or else the last in the input."""
-        latest: dict[str, tuple[Answer, _Copy]] = {}
+    def _answers(self, records: Sequence[Record], copies: list[Copy]) -> list[tuple[Answer, Copy]]:
+        """Name the answers, and return those that count. Skips are set aside."""
+        found, names = [], set()
         for record, copy in zip(records, copies, strict=True):
-            for answer in record.answers:
-                name = answer.annotator or ""
-                if name in latest:
-                    former = latest[name][0]
-                    is_older = None not in (answer.time, former.time) and (answer.time or 0) < (
-                        former.time or 0
-                    )
-                    self.summary.add(Event.REPEATED, (answer if is_older else former).place)
-                    if is_older:
-                        continue
-                latest[name] = answer, copy
-        return latest
+            for answer, voter in zip(record.answers, self.voters, strict=False):
+                if voter >= 0:
+                    answer.annotator = name = self.plan.annotators[voter]
+                    answer.is_expert |= name in self.plan.experts
+                    found.append((answer, copy))
+                    names.add(name)
+        if len(names) < len(found):
+            found = self._without_repeats(found)
+        document = len(self._tokens)
+        self._skips += [(document, answer.annotator or "") for answer, _ in found if answer.skipped]
+        return [pair for pair in found if not pair[0].skipped]
 
-    def _place(
-        self, answer: Answer, copy: _Copy, main: _Copy
-    ) -> tuple[Sequence[Labelled], Sequence[Stretch]]:
-        """Return an answer's spans and gaps in the tokens of the main copy."""
-        if answer.on_tokens and (copy is main or copy.tokens == main.tokens):
-            if answer.strays:
-                self._note_strays(answer, answer.spans)
-            if answer.covers is None:
-                return answer.spans, ()
-            known = [*answer.covers, *(span[:2] for span in answer.spans)]
-            return answer.spans, complement(known, len(main.tokens or ()))
+    def _without_repeats(self, found: list[tuple[Answer, Copy]]) -> list[tuple[Answer, Copy]]:
+        copy_of = {id(answer): copy for answer, copy in found}
+        by_name: dict[str | None, list[Answer]] = {}
+        for answer, _ in found:
+            by_name.setdefault(answer.annotator, []).append(answer)
+        return [
+            (answer, copy_of[id(answer)])
+            for answers in by_name.values()
+            for answer in standing(answers, self.plan.settings.repeats, self.summary)
+        ]
 
-        spans, covers = answer.spans, answer.covers
-        if answer.on_tokens:
-            spans = [(*copy.layout.characters(s, e), label) for s, e, label in spans]
-            covers = covers and [copy.layout.characters(*stretch) for stretch in covers]
-        moved = self._alignment(copy, main, answer.on_tokens).move(
-            spans, covers, from_tokens=answer.on_tokens
-        )
-        is_altered = answer.on_tokens or copy.text != main.text
-        self.summary.add(Event.ALIGNED, answer.place, is_altered)
-        self.summary.add(Event.SNAPPED, answer.place, moved.snapped)
+    def _cuts(self, answers: list[tuple[Answer, Copy]], main: Copy) -> list[int]:
+        """Return where tokens must be split for spans on the text to keep their characters."""
+        votes = []
+        for answer, copy in answers:
+            if not answer.on_tokens:
+                characters = copy.alignment(main)._characters
+                votes.append([(*characters(start, end), x) for start, end, x in answer.spans])
+        return (all_cuts if self.plan.keeps_cuts else deliberate_cuts)(main.layout, votes)
+
+    def _vote_on_tokens(self, answer: Answer, length: int) -> Vote:
+        gaps = []
+        if answer.covers is not None:
+            gaps = complement([*answer.covers, *(span[:2] for span in answer.spans)], length)
+        return self._vote(answer, answer.spans, answer.spans, gaps)
+
+    def _moved_vote(self, answer: Answer, moved: Moved, is_altered: bool) -> Vote:
+        """Return the vote of an answer that was moved onto tokens, and count what that changed."""
+        place, count = answer.place, self.summary.add
         lost = moved.spans.count(None)
-        self.summary.add(Event.UNALIGNED if is_altered else Event.BLANK_SPAN, answer.place, lost)
         kept = sorted(set(filter(None, moved.spans)))
-        self.summary.add(Event.DUPLICATE, answer.place, len(spans) - lost - len(kept))
-        self.summary.add(Event.OVERLAP, answer.place, any(b[0] < a[1] for a, b in pairwise(kept)))
-        if answer.strays:
-            self._note_strays(answer, moved.spans)
-        return kept, moved.gaps
+        count(Event.ALIGNED, place, is_altered)
+        count(Event.SNAPPED, place, moved.snapped)
+        if len(kept) < len(moved.spans):
+            count(Event.UNALIGNED if is_altered else Event.BLANK_SPAN, place, lost)
+            count(Event.DUPLICATE, place, len(moved.spans) - lost - len(kept))
+        if len(kept) > 1:
+            count(Event.OVERLAP, place, any(b[0] < a[1] for a, b in pairwise(kept)))
+        return self._vote(answer, moved.spans, kept, moved.gaps)
 
-    def _alignment(self, copy: _Copy, main: _Copy, from_tokens: bool = False) -> Alignment:
-        source = copy.layout.text if from_tokens else copy.text
-        if source != copy.text:
-            return Alignment(source, main.layout)
-        copy.alignment = copy.alignment or Alignment(source, main.layout)
-        if not copy.alignment.is_copy:
-            raise copy.record.place.error(
-                f"The document {copy.record.id!r} has a different text at {main.record.place}: "
-                f"{copy.text[:40]!r} here, {main.text[:40]!r} there",
-                "Give different documents different ids",
-            )
-        return copy.alignment
-
-    def _note_strays(self, answer: Answer, spans: Sequence[Labelled | None]) -> None:
-        if self.cleaner.is_iob1(answer.place.path):
+    def _vote(
+        self,
+        answer: Answer,
+        placed: Sequence[Labelled | None],
+        spans: Sequence[Labelled],
+        gaps: Sequence[tuple[int, int]],
+    ) -> Vote:
+        """Return a vote of these `spans`, given where each of the answer's own was `placed`."""
+        document, name = len(self._tokens), answer.annotator or ""
+        if answer.strays and answer.place.path in self.plan.iob1_files:
             self.summary.add(Event.IOB1, answer.place, len(answer.strays))
-            return
-        self.summary.add(Event.STRAY, answer.place, len(answer.strays))
-        self.strays.update((len(self), answer.annotator or "", spans[i]) for i in answer.strays)
+        elif answer.strays:
+            self.summary.add(Event.STRAY, answer.place, len(answer.strays))
+            self.strays.update((document, name, placed[i]) for i in answer.strays)
+        return Vote(document, name, spans, gaps, **vote_fields(answer, placed, self.summary))
+
+    def _shared_meta(self, records: Sequence[Record]) -> dict[str, Any]:
+        """Unite the records' metadata, without fields that differ from one voter to the next."""
+        if len(records) == 1:
+            return records[0].meta
+        meta: dict[str, Any] = {}
+        first: dict[str, Record] = {}
+        personal = {}
+        for record in records:
+            for key, value in record.meta.items():
+                if meta.setdefault(key, value) != value and _are_rivals(first[key], record):
+                    personal[key] = record.place
+                first.setdefault(key, record)
+        personal.pop("doc_id", None)  # CoNLL's blocks are named after each voter's own file.
+        for key, place in personal.items():
+            outcome = f"without the field {key!r}, which differs between annotators"
+            self.summary.add(Note(Weight.NOTE, "document", f"kept {outcome}"), place)
+        return {key: value for key, value in meta.items() if key not in personal}
 
 
-def _copies(records: Sequence[Record]) -> list[_Copy]:
-    """Return each record's copy; records with the same text and tokens share one."""
-    if len(records) == 1:
-        return [_Copy(records[0])]
-    distinct: dict[object, _Copy] = {}
-    return [
-        distinct.setdefault((r.text, None if r.tokens is None else tuple(r.tokens)), _Copy(r))
-        for r in records
-    ]
+def _are_rivals(one: Record, other: Record) -> bool:
+    """Say whether two records hold the answers of different people."""
+    first, second = ({answer.annotator for answer in record.answers} for record in (one, other))
+    return bool(first and second) and first.isdisjoint(second)
+
+
+def _move(answer: Answer, copy: Copy, target: Copy) -> Moved | None:
+    """Move an answer onto the tokens of `target`, or return None if it is on them already."""
+    spans, covers = answer.spans, answer.covers
+    if answer.on_tokens:
+        if copy is target or copy.tokens == target.tokens:
+            return None
+        spans = [(*copy.layout.characters(start, end), label) for start, end, label in spans]
+        covers = covers and [copy.layout.characters(*stretch) for stretch in covers]
+    return copy.alignment(target, answer.on_tokens).move(
+        spans, covers, from_tokens=answer.on_tokens
+    )

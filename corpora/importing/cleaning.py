@@ -1,128 +1,86 @@
-"""The first step after parsing: names, labels, tags and offsets, a record at a time."""
+"""The first step after parsing: labels, tags and offsets, a record at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
+from unicodedata import normalize
 
 from seqcrowd.corpora.importing import limits
-from seqcrowd.corpora.importing.context import Context
+from seqcrowd.corpora.importing.details import check_details, renumber
 from seqcrowd.corpora.importing.offsets import Offsets
-from seqcrowd.corpora.importing.records import CURATOR, Answer, Mark, Place, Record
+from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record
 from seqcrowd.corpora.importing.rows import check_nesting
-from seqcrowd.corpora.importing.summary import Event
+from seqcrowd.corpora.importing.settings import Settings
+from seqcrowd.corpora.importing.summary import Event, Summary
 from seqcrowd.corpora.importing.tagging import read_tags
 from seqcrowd.corpora.writers.keys import ID_KEY, PREFIX
-from seqcrowd.data.alignment import Labelled, complement, squeeze
-from seqcrowd.errors import InputError, warn
+from seqcrowd.data.alignment import Labelled, complement
+from seqcrowd.errors import InputError, option
 
 _LABEL = itemgetter(2)
 
 
 @dataclass
-class _Habits:
-    """What one file has shown so far. How its spans open tells IOB1 from broken IOB2."""
+class TagStyle:
+    """Where a file has ``B-`` tags, which tells IOB1 from IOB2 with stray ``I-`` tags.
 
-    may_be_iob1: bool
+    IOB1 has them only on a span that touches another of its label.
+    """
+
+    has_touching_b: bool = False
     has_free_b: bool = False
-    has_names: bool = False
 
 
 class Cleaner:
-    """Turns each answer's marks or tags into checked spans, under the user's names and labels.
+    """Turns each answer's marks or tags into checked spans, under the user's labels.
 
     Attributes
     ----------
-    labels, annotators : dict
-        The first place of each.
-    n_votes : int
+    styles : dict of str to TagStyle
+        By file.
     """
 
-    def __init__(self, context: Context) -> None:
-        self.settings = settings = context.settings
-        self.summary = context.summary
-        self.labels: dict[str, Place] = {}
-        self.annotators: dict[str, Place] = {}
-        self.n_votes = 0
-        self._aliases = {str(name): alias for name, alias in settings.aliases.items()}
-        self._label_map = {str(label): new for label, new in settings.label_map.items()}
-        self._known: set[str] = set()
-        self._names: dict[str, str | None] = {}
-        self._pseudo = {"INITIAL_CAS"} if context.purpose == "answers" else {"INITIAL_CAS", CURATOR}
-        self._habits: dict[str, _Habits] = {}
+    def __init__(self, settings: Settings, summary: Summary) -> None:
+        self.settings, self.summary = settings, summary
+        self.styles: dict[str, TagStyle] = {}
+        self._plain: set[str] = set()  # The labels seen so far that need no change.
 
-    def clean(self, record: Record, owner: str, may_be_iob1: bool = False) -> None:
-        """Clean a record in place. Answers that name nobody are `owner`'s."""
-        if (habits := self._habits.get(record.place.path)) is None:
-            habits = self._habits[record.place.path] = _Habits(may_be_iob1)
+    def clean(self, record: Record) -> None:
+        """Clean a record in place, and drop the answers that say nothing."""
+        if (style := self.styles.get(record.place.path)) is None:
+            style = self.styles[record.place.path] = TagStyle()
         if record.meta:
             _read_meta(record)
-        kept, offsets = [], None
+        kept, offsets, length = [], None, len(record.tokens or ())
         for answer in record.answers:
-            if not self._read_name(answer, owner, habits):
-                continue
             if answer.skipped:
                 answer.marks, answer.tags, answer.covers = (), None, None
+                answer.relations, answer.attributes, answer.classes = (), (), None
             elif answer.tags is not None:
-                self._read_tags(answer, len(record.tokens or ()), habits)
-            elif answer.marks or answer.covers:
-                unit = self.settings.offsets
-                offsets = offsets or Offsets(record.content, record.unit, unit, self.summary)
+                self._read_tags(answer, length, style)
+            else:
+                if offsets is None:
+                    unit = self.settings.offsets
+                    offsets = Offsets(record.content, record.unit, unit, self.summary)
                 self._read_marks(answer, offsets)
-            if answer.spans:
-                self._read_labels(answer)
-            elif answer.covers == []:
-                continue
-            elif self.settings.empty == "unseen" and not answer.skipped:
-                self.summary.add(Event.EMPTY_UNSEEN, answer.place)
-                continue
-            self.annotators.setdefault(answer.annotator or "", answer.place)
-            self.n_votes += not answer.skipped
+            if not answer.spans:
+                if not (answer.skipped or self._keeps_empty(answer)):
+                    continue
+            elif not self._plain.issuperset(map(_LABEL, answer.spans)):
+                self._read_labels(answer, length if answer.on_tokens else len(record.content))
             kept.append(answer)
         record.answers = kept
 
-    def is_iob1(self, path: str) -> bool:
-        """Say whether a file, read to its end, has proved to be in IOB1."""
-        return self._habits[path].may_be_iob1 and not self._habits[path].has_free_b
+    def _keeps_empty(self, answer: Answer) -> bool:
+        """Say whether an answer without spans is still a vote, if only on classes."""
+        if self.settings.empty is not None and answer.covers != []:
+            self.summary.used.add("empty")
+            if self.settings.empty == "unseen":
+                self.summary.add(Event.EMPTY_UNSEEN, answer.place)
+                answer.covers = []
+        return answer.covers != [] or bool(answer.classes)
 
-    def finish(self) -> None:
-        """Raise the doubts that only the whole input can show."""
-        for noun, names, flag in [
-            ("labels", self.labels, "--map-label"),
-            ("annotators", self.annotators, "--alias"),
-        ]:
-            spellings: dict[str, str] = {}
-            for name, place in names.items():
-                if (first := spellings.setdefault(squeeze(name).casefold(), name)) != name:
-                    self.summary.doubt(
-                        f"The {noun} {first!r} and {name!r} differ only by case or spaces",
-                        f"If they are one, use {flag} '{name}={first}'",
-                        place,
-                    )
-        if self.labels and all(label.isdigit() for label in self.labels):
-            warn("All labels are numbers. To give them names, use --map-label NUMBER=NAME.")
-        seen = {*self._names, *(self._aliases.get(name, name) for name in self._names)}
-        for name in sorted(set(map(str, self.settings.exclude)) - seen):
-            warn(f"There is no annotator {name!r} to exclude.")
-
-    def _read_name(self, answer: Answer, owner: str, habits: _Habits) -> bool:
-        """Give an answer its annotator's final name, and say whether it is to be kept."""
-        if given := answer.annotator:
-            habits.has_names = True
-        else:
-            given = owner
-            self.summary.add(Event.UNNAMED, answer.place, habits.has_names)
-        if given not in self._names:
-            name = self._aliases.get(given, given)
-            excluded = {given, name} & set(map(str, self.settings.exclude))
-            self._names[given] = None if excluded or name in self._pseudo else name
-        answer.annotator = self._names[given]
-        if answer.annotator is None:
-            self.summary.add(
-                Event.PSEUDO if given in self._pseudo else Event.EXCLUDED, answer.place
-            )
-        return answer.annotator is not None
-
-    def _read_tags(self, answer: Answer, length: int, habits: _Habits) -> None:
+    def _read_tags(self, answer: Answer, length: int, style: TagStyle) -> None:
         tags = answer.tags or ()
         if len(tags) != length:
             raise answer.place.error(
@@ -136,6 +94,8 @@ class Cleaner:
             raise answer.place.error(
                 "A tag is not text", "Write tags such as O and B-PER"
             ) from None
+        if answer.relations or answer.attributes or answer.classes:
+            check_details(answer, len(tagging.spans))
         if answer.covers is None:
             answer.covers = tagging.covers
         else:
@@ -146,18 +106,32 @@ class Cleaner:
             answer.covers = complement(gaps, length)
         answer.tags, answer.on_tokens = None, True
         answer.spans, answer.strays = tagging.spans, tagging.strays
-        habits.may_be_iob1 |= tagging.touching
-        habits.has_free_b |= tagging.free
+        if tagging.touching:
+            style.has_touching_b = True
+        if tagging.free:
+            style.has_free_b = True
 
     def _read_marks(self, answer: Answer, offsets: Offsets) -> None:
-        _check_covers(answer, len(offsets.text))
-        answer.spans = [
-            (start, end, mark.label)
-            for mark in offsets.resolve(answer.marks, answer.place)
-            if mark is not None
-            for start, end in self._stretches(mark, offsets.text, answer.place)
-        ]
-        answer.marks = ()
+        if answer.covers is not None:
+            _check_covers(answer, len(offsets.text))
+            answer.is_partial = True
+        if answer.relations or answer.attributes or answer.classes:
+            check_details(answer, len(answer.marks))
+        if not answer.marks:
+            return
+        self.summary.used.add("offsets")
+        spans: list[Labelled] = []
+        numbers: list[int | None] = []
+        for mark in offsets.resolve_answer(answer, self.settings.occurrences):
+            numbers.append(None if mark is None else len(spans))
+            if mark is not None:
+                for start, end in self._stretches(mark, offsets.text, answer.place):
+                    spans.append((start, end, mark.label))
+        answer.marks, answer.spans = (), spans
+        if answer.n_listed:
+            self.summary.used.add("occurrences")
+        if answer.relations or answer.attributes:
+            renumber(answer, numbers, self.summary)
 
     def _stretches(self, mark: Mark, text: str, place: Place) -> Sequence[tuple[int, int]]:
         """Apply the policy on discontinuous spans. Fragments with only space between are one."""
@@ -171,10 +145,11 @@ class Cleaner:
                 parts.append((start, end))
         if len(parts) == 1:
             return parts
+        self.summary.used.add("discontinuous")
         if self.settings.discontinuous == "refuse":
             raise place.error(
                 f"The span {mark.start}-{mark.end} is discontinuous",
-                "Use --discontinuous split or --discontinuous envelope",
+                f"Use {option('discontinuous', 'split')} or {option('discontinuous', 'envelope')}",
             )
         if self.settings.discontinuous == "split":
             self.summary.add(Event.SPLIT, place)
@@ -182,28 +157,44 @@ class Cleaner:
         self.summary.add(Event.ENVELOPED, place)
         return [(parts[0][0], parts[-1][1])]
 
-    def _read_labels(self, answer: Answer) -> None:
-        if not self._label_map and self._known.issuperset(map(_LABEL, answer.spans)):
-            return
+    def _read_labels(self, answer: Answer, length: int) -> None:
+        """Rename and drop labels. The vote has no say where a span had no label."""
+        label_map = self.settings.label_map
         spans: list[Labelled] = []
-        strays = []
-        for i, (start, end, given) in enumerate(answer.spans):
-            label = self._label_map.get(given, given)
-            if not label or label.isspace():
-                event = Event.UNMAPPED if given in self._label_map else Event.UNLABELLED
-                self.summary.add(event, answer.place)
+        numbers: list[int | None] = []
+        unlabelled = []
+        for start, end, given in answer.spans:
+            label = label_map[given] if given in label_map else normalize("NFC", given)
+            if given in label_map:
+                self.summary.used.add(f"label {given}")
+            if label and not label.isspace():
+                numbers.append(len(spans))
+                spans.append((start, end, label))
+                if label == given and given not in label_map:
+                    self._plain.add(label)
                 continue
-            if i in answer.strays:
-                strays.append(len(spans))
-            spans.append((start, end, label))
-            self.labels.setdefault(label, answer.place)
-            self._known.add(label)
-            if len(self.labels) > limits.MAX_LABELS:
-                raise answer.place.error(
-                    f"There are more labels than the limit of {limits.MAX_LABELS:,}",
-                    "Check that the right field is read as the label; see --span-field",
-                )
-        answer.spans, answer.strays = spans, strays
+            numbers.append(None)
+            if given in label_map:
+                self.summary.add(Event.UNMAPPED, answer.place)
+            else:
+                self.summary.add(Event.UNLABELLED, answer.place)
+                unlabelled.append((start, end))
+        check_labels(len(self._plain), answer.place)
+        answer.spans = spans
+        answer.strays = [new for old in answer.strays if (new := numbers[old]) is not None]
+        renumber(answer, numbers, self.summary)
+        if unlabelled:
+            gaps = [] if answer.covers is None else complement(answer.covers, length)
+            answer.covers = complement(gaps + unlabelled, length)
+
+
+def check_labels(n_labels: int, place: Place) -> None:
+    """Refuse more labels than the limit."""
+    if n_labels > limits.MAX_LABELS:
+        raise place.error(
+            f"There are more labels than the limit of {limits.MAX_LABELS:,}",
+            f"Check that the right field is read as the label; see {option('span_field')}",
+        )
 
 
 def _read_meta(record: Record) -> None:

@@ -10,7 +10,8 @@ from typing import Literal
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.settings import Settings
 from seqcrowd.corpora.importing.summary import Summary
-from seqcrowd.errors import InputError
+from seqcrowd.data.details import Schema
+from seqcrowd.errors import InputError, option
 
 Purpose = Literal["votes", "progress", "answers", "pool"]
 
@@ -20,21 +21,29 @@ class Context:
     """The user's settings, the summary to report to, and all files of the input.
 
     The `purpose` of reading is to get a crowd's *votes*, its *progress* (votes, if it has given any
-    yet), true *answers*, or only a *pool* of texts.
+    yet), true *answers*, or only a *pool* of texts. `schemas` and `consulted` collect what
+    `declare` is told and the files that `near` and `texts` return.
     """
 
     settings: Settings
     summary: Summary
     purpose: Purpose = "votes"
     files: Mapping[PurePosixPath, File] = field(default_factory=dict)
+    schemas: list[Schema] = field(default_factory=list)
+    consulted: dict[str, File] = field(default_factory=dict)
+
+    def declare(self, schema: Schema) -> None:
+        """Keep what the tool says about its relations, attributes and classes."""
+        if schema not in self.schemas:
+            self.schemas.append(schema)
 
     def near(self, file: File, relative: str) -> File | None:
         """Return the file at a path relative to another's folder, if there is one."""
         if found := self.files.get(PurePosixPath(normpath(file.path.parent / relative))):
-            return found
+            return self.consulted.setdefault(found.name, found)
         name = os.path.normpath(Path(file.name).parent / relative)
         if file.is_on_disk and os.path.isfile(name):  # noqa: PTH113 (no error for a bad name)
-            return File.on_disk(name, self.settings.encoding)
+            return self._on_disk(name)
         return None
 
     def texts(self) -> File | None:
@@ -42,5 +51,9 @@ class Context:
         if (path := self.settings.texts) is None:
             return None
         if not Path(path).is_file():
-            raise InputError("There is no such file", "Check the path of --texts", path=path)
-        return File.on_disk(os.fspath(path), self.settings.encoding)
+            remedy = f"Check the path of {option('texts')}"
+            raise InputError("There is no such file", remedy, path=path)
+        return self._on_disk(os.fspath(path))
+
+    def _on_disk(self, name: str) -> File:
+        return self.consulted.setdefault(name, File.on_disk(name, self.settings.encoding))

@@ -1,80 +1,122 @@
 """Decide which records are copies of one document: by id, else by text, never by position."""
 
+import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Mapping
 from hashlib import blake2b
-from typing import NamedTuple
+from itertools import chain
+from typing import Self
+
+from msgspec import Struct
 
 from seqcrowd.corpora.importing.records import Place, Record
 from seqcrowd.corpora.importing.summary import Event, Summary
-from seqcrowd.data.alignment import squeeze
 from seqcrowd.data.documents import DocumentId
 
 
-class _Entry(NamedTuple):
-    """One document, as one origin has it."""
+class Key(Struct, array_like=True, gc=False):
+    """What identifies a record's document, and about how many tokens it has."""
 
-    number: int
+    origin: str
     id: DocumentId | None
     kind: str
     digest: bytes
     place: Place
+    n_words: int
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        """Return the key of a record. Its digest ignores white space and Unicode composition."""
+        words = unicodedata.normalize("NFC", record.content).split()
+        digest = blake2b(("".join(words) + (record.question or "")).encode(), digest_size=12)
+        kind = "none" if record.id is None else record.id_kind
+        origin = record.origin or record.place.path
+        return cls(origin, record.id, kind, digest.digest(), record.place, len(words))
 
 
-class Catalogue:
-    """Takes note of records, without keeping them, and then assigns them to documents.
+class Matcher:
+    """Collects the keys of records, and then assigns them to documents.
 
     An *origin*, usually a file, is matched to those before it by id if it shares ids with them.
     If it shares none it is matched by text, unless its ids are the user's own and its texts are
     mostly new: then it is another batch, in which a sentence may happen to recur.
+
+    Attributes
+    ----------
+    ids, keys : list
+        Filled in by `resolve`: each document's id, and the key that stands for it.
     """
 
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
         self.ids: list[DocumentId | None] = []
-        self._origins: dict[str, dict[object, _Entry]] = defaultdict(dict)
-        self._voters: dict[str, set[str | None]] = defaultdict(set)
-        self._size = 0
-        self._first: list[_Entry] = []
+        self.keys: list[Key] = []
+        self._origins: dict[str, dict[object, int]] = defaultdict(dict)
+        self._entries: list[Key] = []
+        self._first: list[Key] = []
         self._by_id: dict[str, int] = {}
         self._by_pair: dict[tuple[str, bytes], int] = {}
         self._by_text: dict[bytes, list[int]] = defaultdict(list)
+        self._answered: dict[str, set[int]] = defaultdict(set)
 
-    def add(self, record: Record) -> int:
-        """Return the number of the record's entry, which records of one document may share."""
-        origin = record.origin or record.place.path
-        entries = self._origins[origin]
-        self._voters[origin].update([answer.annotator for answer in record.answers])
-        name = None if record.id is None else str(record.id)
-        kind = "none" if name is None else record.id_kind
-        if kind == "own" and name in entries:
-            return entries[name].number
-        content = squeeze(record.content) + (record.question or "")
-        digest = blake2b(content.encode(), digest_size=12).digest()
-        key = name if kind == "own" else (name, digest)
-        if key not in entries:
-            entries[key] = _Entry(self._size, record.id, kind, digest, record.place)
-            self._size += 1
-        return entries[key].number
+    def add(self, key: Key) -> int:
+        """Return the number of the key's entry, which records of one document may share."""
+        name = None if key.id is None else str(key.id)
+        identity = name if key.kind == "own" else (name, key.digest)
+        number = self._origins[key.origin].setdefault(identity, len(self._entries))
+        if number == len(self._entries):
+            self._entries.append(key)
+        return number
 
-    def resolve(self) -> list[int]:
-        """Return each entry's document, in order of first appearance, and fill in `ids`."""
-        documents = [0] * self._size
-        earlier_voters: set[str | None] = set()
-        for origin, keyed in self._origins.items():
-            entries = sorted(keyed.values(), key=lambda entry: entry.id is None)
-            by_text = self._goes_by_text(entries, self._voters[origin].isdisjoint(earlier_voters))
-            earlier_voters |= self._voters[origin]
-            taken: set[int] = set()
-            last = -1
-            for entry in entries:
-                last = documents[entry.number] = self._place(entry, by_text, taken, last)
+    def resolve(self, voters: Mapping[str, set[str]]) -> list[int]:
+        """Return each entry's document, by first appearance, given each origin's voters."""
+        documents = [0] * len(self._entries)
+        earlier_voters: set[str] = set()
+        for origin, numbered in self._origins.items():
+            numbers = sorted(numbered.values(), key=lambda n: self._entries[n].id is None)
+            entries = [self._entries[number] for number in numbers]
+            names = voters.get(origin, set())
+            by_text = self._goes_by_text(entries, names.isdisjoint(earlier_voters))
+            earlier_voters |= names
+            taken = self._in_another_batch(entries, names)
+            last = self._start(entries, taken)
+            for number, entry in zip(numbers, entries, strict=True):
+                last = documents[number] = self._place(entry, by_text, taken, last)
                 taken.add(last)
+            if entries[0].kind == "position":
+                for name in names:
+                    self._answered[name].update(documents[number] for number in numbers)
         order = {document: i for i, document in enumerate(dict.fromkeys(documents))}
-        self.ids = self._unique_ids([self._first[document] for document in order])
+        self.keys = [self._first[document] for document in order]
+        self.ids = self._unique_ids(self.keys)
         return [order[document] for document in documents]
 
-    def _goes_by_text(self, entries: list[_Entry], has_new_voters: bool) -> bool:
+    def _in_another_batch(self, entries: list[Key], voters: set[str]) -> set[int]:
+        """Return documents that only happen to have the text of some of these, which have no ids.
+
+        They are those that the same voters have answered, if most of the texts are new to them.
+        """
+        if entries[0].kind != "position" or not voters:
+            return set()
+        answered = [self._answered[name] for name in voters]
+        again = [
+            [d for d in self._by_text.get(entry.digest, ()) if all(d in x for x in answered)]
+            for entry in entries
+        ]
+        is_new = 2 * sum(map(bool, again)) < len(entries)
+        return set(chain.from_iterable(again)) if is_new else set()
+
+    def _start(self, entries: list[Key], taken: set[int]) -> int:
+        """Return the document before an origin's first, as judged by its first unique text."""
+        if entries[0].kind == "position":
+            for i, entry in enumerate(entries):
+                found = self._by_text.get(entry.digest, ())
+                if len(found) == 1 and found[0] not in taken:
+                    return found[0] - i - 1
+        return -1
+
+    def _goes_by_text(self, entries: list[Key], has_new_voters: bool) -> bool:
         if not self._first:
             return False
         own = [entry for entry in entries if entry.kind == "own"]
@@ -86,7 +128,7 @@ class Catalogue:
         found = sum(entry.digest in self._by_text for entry in own)
         return not own or (has_new_voters and 2 * found > min(len(own), len(self._first)))
 
-    def _with_id(self, entry: _Entry) -> int | None:
+    def _with_id(self, entry: Key) -> int | None:
         """Return the document with an entry's id. A tool's id needs the same text as well."""
         name = str(entry.id)
         if entry.kind not in ("own", "tool"):
@@ -96,7 +138,7 @@ class Catalogue:
             return document
         return self._by_pair.get((name, entry.digest))
 
-    def _place(self, entry: _Entry, by_text: bool, taken: set[int], last: int) -> int:
+    def _place(self, entry: Key, by_text: bool, taken: set[int], last: int) -> int:
         document = None if by_text and entry.kind == "tool" else self._with_id(entry)
         if document is None and entry.digest in self._by_text:
             document = self._with_text(entry, by_text, taken, last)
@@ -112,7 +154,7 @@ class Catalogue:
                 self._by_id[str(entry.id)] = document
         return document
 
-    def _with_text(self, entry: _Entry, by_text: bool, taken: set[int], last: int) -> int | None:
+    def _with_text(self, entry: Key, by_text: bool, taken: set[int], last: int) -> int | None:
         """Of documents with the same text, take the next that this origin has not yet used."""
         candidates = self._by_text[entry.digest]
         if entry.kind == "none":
@@ -129,7 +171,7 @@ class Catalogue:
         return None
 
     @staticmethod
-    def _unique_ids(entries: list[_Entry]) -> list[DocumentId | None]:
+    def _unique_ids(entries: list[Key]) -> list[DocumentId | None]:
         """Keep the input's ids, and make one up only where neither id nor text is unique."""
         used = {str(entry.id) for entry in entries if entry.kind == "own"}
         copies: dict[bytes, int] = defaultdict(int)

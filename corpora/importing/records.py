@@ -101,13 +101,17 @@ class Answer(Struct, array_like=True, gc=False):
         The tool's id of the project, if the file states it. Equal user ids from two projects
         may be two people.
     id : str or None
-        The tool's id of this submission, which stays the same when it is edited or exported again.
+        Identifies this submission, also among those of other servers. It stays the same when the
+        submission is edited or exported again.
     task : str or None
         The tool's id of the question, where one text may be shown with several. One person's
         answers to different questions complete each other, and are not revisions.
     spans, strays, on_tokens
         Filled in by cleaning, in place of `marks` and `tags`: the spans in code points or in
         tokens, and which of them opened with a tag that should continue a span.
+    is_partial : bool
+        Filled in by cleaning: whether it was given with `covers` on the text, and so completes the
+        same person's other answers.
     """
 
     annotator: str | None
@@ -131,6 +135,7 @@ class Answer(Struct, array_like=True, gc=False):
     spans: Sequence[tuple[int, int, str]] = ()
     strays: Sequence[int] = ()
     on_tokens: bool = False
+    is_partial: bool = False
 
 
 class Record(Struct, array_like=True, gc=False):
@@ -150,6 +155,8 @@ class Record(Struct, array_like=True, gc=False):
         Names the set of records within which ids are consistent, if that is not the file.
     question : str or None
         Keeps equal texts without ids apart, where they were shown with different questions.
+    is_rewritten : bool
+        Whether the text is a model's own copy, which it may have altered.
     """
 
     place: Place
@@ -163,6 +170,7 @@ class Record(Struct, array_like=True, gc=False):
     unit: str | None = "codepoints"
     origin: str | None = None
     question: str | None = None
+    is_rewritten: bool = False
 
     @property
     def content(self) -> str:

@@ -1,54 +1,66 @@
 """Where cleaned records wait until it is known which document each belongs to."""
 
 from array import array
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable
 from typing import IO
 
 import msgspec
-import numpy as np
 
 from seqcrowd.corpora.importing.records import Record
 
+Stored = Record | bytes
+"""A record, or its encoding, which is what goes to disk and to other processes."""
+
+_decode = msgspec.json.Decoder(Record).decode
+
+
+def encoded(record: Stored) -> bytes:
+    """Return a record as bytes."""
+    return record if isinstance(record, bytes) else msgspec.json.encode(record)
+
+
+def decoded(record: Stored) -> Record:
+    """Undo `encoded`."""
+    return _decode(record) if isinstance(record, bytes) else record
+
 
 class Store:
-    """Keeps records in memory."""
+    """Keeps records in memory, numbered in the order in which they come."""
 
     def __init__(self) -> None:
-        self._entries = array("q")
-        self._records: dict[int, Record] = {}
+        self._records: list[Stored] = []
 
-    def add(self, entry: int, record: Record) -> None:
-        """Keep a record under its entry in the catalogue."""
-        self._put(len(self._entries), record)
-        self._entries.append(entry)
+    def extend(self, records: Iterable[Stored]) -> None:
+        """Keep more records."""
+        self._records += records
 
-    def groups(self, documents: Sequence[int]) -> Iterator[list[Record]]:
-        """Give up the records of each document in turn, given the document of each entry."""
-        owners = np.array(documents, np.int64)[np.asarray(self._entries)]
-        for _, numbers in groupby(np.argsort(owners, kind="stable"), owners.item):
-            yield [self._take(int(number)) for number in numbers]
+    def get(self, number: int) -> Stored:
+        """Return a record."""
+        return self._records[number]
 
-    def _put(self, number: int, record: Record) -> None:
-        self._records[number] = record
-
-    def _take(self, number: int) -> Record:
-        return self._records.pop(number)
+    def take(self, number: int) -> Stored:
+        """Return a record for the last time."""
+        record, self._records[number] = self._records[number], b""
+        return record
 
 
 class SpillingStore(Store):
     """Keeps records in a scratch file, and only their positions in memory."""
 
     def __init__(self, scratch: IO[bytes]) -> None:
-        super().__init__()
         self._scratch = scratch
         self._ends = array("q", [0])
-        self._decoder = msgspec.json.Decoder(Record)
 
-    def _put(self, number: int, record: Record) -> None:
-        self._ends.append(self._ends[-1] + self._scratch.write(msgspec.json.encode(record)))
+    def extend(self, records: Iterable[Stored]) -> None:
+        """Keep more records."""
+        self._scratch.seek(self._ends[-1])
+        for record in records:
+            self._ends.append(self._ends[-1] + self._scratch.write(encoded(record)))
 
-    def _take(self, number: int) -> Record:
+    def get(self, number: int) -> Stored:
+        """Return a record."""
         start, end = self._ends[number : number + 2]
         self._scratch.seek(start)
-        return self._decoder.decode(self._scratch.read(end - start))
+        return self._scratch.read(end - start)
+
+    take = get

@@ -28,6 +28,11 @@ class Note(NamedTuple):
     noun: str
     outcome: str
 
+    @property
+    def name(self) -> str:
+        """The wording without a number."""
+        return f"{self.noun} {self.outcome}"
+
     def describe(self, number: int) -> str:
         """Say that this happened `number` times."""
         return f"{number:,} {self.noun}{'' if number == 1 else 's'} {self.outcome}"
@@ -40,6 +45,7 @@ class Event(Enum):
     """
 
     OTHER_FILE = Weight.NOTE, "file", "without annotations passed over"
+    ANSWERS = Weight.NOTE, "file", "of true answers left out of the votes"
     OTHER_COLUMN = Weight.NOTE, "column", "passed over as not an annotator's tags"
     PREDICTION = Weight.NOTE, "prediction", "read as votes, since the file has no annotations"
     PSEUDO = Weight.NOTE, "answer", "left out as not a person's own work"
@@ -55,6 +61,10 @@ class Event(Enum):
     OVERLAP = Weight.NOTE, "vote", "with overlapping spans"
     JOINED = Weight.NOTE, "document", "matched by text, as the files share no ids"
     BY_CHARACTER = Weight.NOTE, "text", "in a script without spaces split by character (see {lang})"
+    CUT = Weight.NOTE, "cut", "made inside a token, where a span starts or ends"
+    COPIED = Weight.NOTE, "answer", "counted once, being given again unchanged"
+    REVISED = Weight.NOTE, "answer", "replaced by a later one under the same name"
+    MERGED = Weight.NOTE, "answer", "merged with another under the same name"
     STRAY = Weight.REPAIR, "stray I- tag", "repaired to B-"
     SHIFTED = (
         Weight.REPAIR,
@@ -66,13 +76,20 @@ class Event(Enum):
     DUPLICATE = Weight.REPAIR, "span", "merged with an identical one in the same vote"
     SPLIT = Weight.REPAIR, "discontinuous span", "split into fragments (see {discontinuous})"
     ENVELOPED = Weight.REPAIR, "discontinuous span", "merged from first fragment to last"
-    UNLABELLED = Weight.REPAIR, "span", "dropped for having no label"
+    UNLABELLED = Weight.REPAIR, "span", "dropped for having no label; {label_map} can give one"
+    LOOSE_RELATION = Weight.REPAIR, "relation", "dropped along with a span"
+    LOOSE_ATTRIBUTE = Weight.REPAIR, "attribute", "dropped along with a span"
     BLANK_SPAN = Weight.REPAIR, "span", "dropped for holding no token"
     ALIGNED = Weight.REPAIR, "vote", "aligned from another copy of the text"
     RESPELT = Weight.REPAIR, "text", "replaced by its tokens, which are not all in it"
     MISQUOTED = Weight.WARNING, "span", "dropped, because the quoted text is not in the document"
     UNALIGNED = Weight.WARNING, "span", "dropped, having no token of their own after alignment"
-    REPEATED = Weight.WARNING, "repeated submission", "dropped; the latest counts"
+    REPEATED = (
+        Weight.WARNING,
+        "repeated submission",
+        "dropped; the latest counts. If several people share a name, use {repeats=keep}",
+    )
+    NOT_A_COPY = Weight.WARNING, "answer", "counted as skipped, being no copy of the text"
     BINARY = Weight.WARNING, "answer", "dropped for judging one suggestion, not the whole text"
     UNKNOWN_FILE = Weight.WARNING, "file", "not read, being in no known format"
     UNNAMED = Weight.WARNING, "answer", "without an annotator credited to the file's name"
@@ -106,6 +123,11 @@ class Summary:
         How often each `Event`, or a reader's own `Note`, happened.
     doubts : list of str
         Warnings that are not counts.
+    remarks : list of str
+        Likewise, but as unimportant as a repair.
+    used : set
+        The keywords of the settings that had something to apply to, and ``annotator NAME`` and
+        ``label NAME`` for the names that they may refer to.
     """
 
     def __init__(self, strict: bool = False) -> None:
@@ -114,6 +136,8 @@ class Summary:
         self.counts = Counter[Event | Note]()
         self.places: dict[Event | Note, list[Place]] = {}
         self.doubts: list[str] = []
+        self.remarks: list[str] = []
+        self.used: set[str] = set()
 
     def add(self, event: Event | Note, place: Place, number: int = 1) -> None:
         """Count an event; in strict reading, refuse any that changes the input."""
@@ -125,6 +149,18 @@ class Summary:
                 f"Correct the input, or read it without {option('strict', True)}",
             )
         self.counts[event] += number
+        self._keep(event, place)
+
+    def merge(self, later: "Summary") -> None:
+        """Add the summary of a later part of the work."""
+        self.counts.update(later.counts)
+        for event, places in later.places.items():
+            for place in places:
+                self._keep(event, place)
+        self.doubts += [doubt for doubt in later.doubts if doubt not in self.doubts]
+        self.used |= later.used
+
+    def _keep(self, event: Event | Note, place: Place) -> None:
         places = self.places.setdefault(event, [])
         if len(places) < _PLACES_SHOWN and place not in places:
             places.append(place)
@@ -143,6 +179,8 @@ class Summary:
             note = _note(event)
             if event in self.counts and note.weight in (weights or Weight):
                 yield f"{note.describe(self.counts[event])} ({_listed(self.places[event])})."
+        if Weight.REPAIR in (weights or Weight):
+            yield from self.remarks
 
     def warn(self, *weights: Weight) -> None:
         """Issue the doubts, and the events of some weights, as warnings."""

@@ -1,9 +1,12 @@
 """Find the tokens of a text: with a blank spaCy pipeline, or where given tokens stand in it."""
 
+import importlib
 import re
-from collections.abc import Callable, Container, Sequence
+import sys
+from collections.abc import Container, Sequence
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ import numpy as np
 from seqcrowd.corpora.importing.records import Place
 from seqcrowd.data.alignment import Layout, visible
 from seqcrowd.data.arrays import offsets_of
-from seqcrowd.errors import InputError
+from seqcrowd.errors import InputError, option
 
 # Han, kana, Thai, Lao, Myanmar and Khmer: scripts that put no spaces between words.
 _UNSPACED = (
@@ -24,6 +27,7 @@ _RUN = re.compile(r"\S{1,1000}")
 _PIECE = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}\\s]{{1,1000}}")
 _MAX_REMEMBERED = 500_000
 _MAX_PADDING = 1_000_000
+_HIDDEN: set[str] = set()
 
 
 def needs_language(text: str, lang: str | None) -> bool:
@@ -49,7 +53,7 @@ class _Splitter:
     def __init__(self, lang: str | None) -> None:
         self.lang = lang
         self.tokenizer = _tokenizer(lang or "en")
-        self.known: dict[str, list[str]] = {}
+        self.known: dict[str, tuple[str, ...]] = {}
 
     def __call__(self, text: str) -> list[str]:
         if not hasattr(self.tokenizer, "rules"):
@@ -62,17 +66,42 @@ class _Splitter:
             runs = _RUN.findall(text)
         if len(self.known) > _MAX_REMEMBERED:
             self.known.clear()
-        for run in set(runs).difference(self.known):
-            self.known[run] = [token.text for token in self.tokenizer(run)]
+        if new := list(set(runs).difference(self.known)):
+            self._learn(new)
         return list(chain.from_iterable(map(self.known.__getitem__, runs)))
+
+    def _learn(self, runs: list[str]) -> None:
+        """Split runs in one call. A line end is a token, so no rule reaches across one."""
+        text = "\n".join(runs)
+        edges = offsets_of(self.tokenizer(text).to_array("LENGTH").astype(np.int64)).tolist()
+        lines = " ".join([text[start:end] for start, end in pairwise(edges)]).split("\n")
+        self.known.update(zip(runs, [tuple(line.split()) for line in lines], strict=True))
 
 
 _splitter = cache(_Splitter)
 
 
-def _tokenizer(lang: str) -> Callable[[str], Any]:
-    import spacy
+def do_without_torch() -> None:
+    """Keep spaCy from importing PyTorch, which takes twice as long as the rest of its import.
 
+    spaCy then cannot run PyTorch models, so this is only for a process that is ours alone.
+    """
+    _HIDDEN.add("torch")
+
+
+def import_spacy() -> ModuleType:
+    """Import spaCy, as if the modules that it is to do without were not installed."""
+    hidden = _HIDDEN - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None blocks an import.
+    try:
+        return importlib.import_module("spacy")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+def _tokenizer(lang: str) -> Any:
+    spacy = import_spacy()
     try:
         nlp = spacy.blank(lang)
     except (ImportError, AttributeError, ValueError) as error:
@@ -81,10 +110,10 @@ def _tokenizer(lang: str) -> Callable[[str], Any]:
             f"spaCy has no tokenizer for the language {lang!r}"
             if unknown
             else f"spaCy's tokenizer for {lang!r} needs another package ({str(error).strip()})",
-            "Give --lang a code such as en, de or zh, or xx for any language",
+            f"Give {option('lang')} a code such as en, de or zh, or xx for any language",
         ) from None
     # Shapes, norms and the like of every new word would take longer than the splitting.
-    nlp.vocab.lex_attr_getters = {}  # type: ignore[attr-defined]
+    nlp.vocab.lex_attr_getters = {}
     return nlp.tokenizer
 
 

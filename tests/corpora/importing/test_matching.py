@@ -65,7 +65,7 @@ def test_copies_are_aligned_to_the_commonest():
     rows = [
         on_tokens("a", "the U. S. colour/X of Mira", "O B-LOC I-LOC O O B-PER", id=1),
         on_tokens("b", "the U.S. color of Mira", "O O O O O", id=1, seen=1),
-        on_tokens("c", "the U.S. color of Mira", "O O O O O", id=1, seen=2),
+        on_tokens("c", "the U.S. color of Mira", "O O O O O", id=1, batch=2),
         on_text("d", [21, 25, "PER"], text="The U.S.  color\r\n of Mira", id=1),
     ]
     found, counts = outcome(rows)
@@ -123,7 +123,7 @@ def test_labels_that_differ_by_case_or_spaces_warn_until_mapped():
 
 
 def test_so_do_annotators():
-    with pytest.warns(SeqcrowdWarning, match="--alias 'ANN=ann'"):
+    with pytest.warns(SeqcrowdWarning, match="aliases={'ANN': 'ann'}"):
         seqcrowd.read([on_text("ann"), on_text("ANN")])
 
 

@@ -1,0 +1,157 @@
+"""Checks of a whole input: for settings that had no effect, and for what cannot be meant."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from seqcrowd.corpora.importing.context import Purpose
+from seqcrowd.corpora.importing.index import Index, Voters
+from seqcrowd.corpora.importing.matching import Key
+from seqcrowd.corpora.importing.settings import Settings
+from seqcrowd.corpora.importing.summary import Summary
+from seqcrowd.data.alignment import squeeze
+from seqcrowd.data.arrays import Ints
+from seqcrowd.errors import InputError, option
+
+_GOLD = re.compile(
+    r"(?<![a-z])(gold(en)?|goldstandard|ground.?truth|truth|reference|adjudicated|curated|consensus)"
+    r"(?![a-z])",
+    re.IGNORECASE,
+)
+_MANY_FILES = 6
+# Why a setting may have had nothing to apply to.
+_NEEDLESS = {
+    "annotator_from": "every answer names its annotator",
+    "columns": "no file has columns of tags",
+    "discontinuous": "no span is discontinuous",
+    "empty": "every answer has spans",
+    "lang": "every document comes with its tokens",
+    "occurrences": "every span has offsets",
+    "offsets": "no span is given by offsets",
+    "predictions": "the input holds no predictions",
+    "repeats": "nobody answers a document twice",
+    "span_field": "this format has its spans in one place",
+    "tag_names": "no tags are numbers",
+    "text_field": "this format has its text in one place",
+    "texts": "the input holds its own texts",
+    "whole_documents": "the input is not CoNLL",
+}
+
+
+def check_names(voters: Voters, settings: Settings, purpose: Purpose, summary: Summary) -> None:
+    """Warn of names that differ only by case or spaces, and of options that name nobody."""
+    labels, annotators = voters.labels, voters.annotators
+    for name in settings.expert:
+        if f"annotator {name}" not in summary.used and purpose == "votes":
+            known = ", ".join(list(annotators)[:10]) + (", ..." if len(annotators) > 10 else "")
+            raise InputError(
+                f"There is no annotator {name!r} to be the expert", f"Choose from {known}"
+            )
+    for name in settings.exclude:
+        if f"annotator {name}" not in summary.used and purpose != "progress":
+            summary.doubts.append(f"There is no annotator {name!r} to exclude.")
+    for noun, names, keyword in [
+        ("labels", labels, "label_map"),
+        ("annotators", annotators, "aliases"),
+    ]:
+        spellings: dict[str, str] = {}
+        for name, place in names.items():
+            plain = squeeze(unicodedata.normalize("NFKC", name)).casefold().removesuffix(".")
+            if (first := spellings.setdefault(plain, name)) != name:
+                summary.doubt(
+                    f"The {noun} {first!r} and {name!r} differ only by case, spaces or form",
+                    f"If they are one, use {option(keyword, {name: first})}",
+                    place,
+                )
+    if labels and all(label.isdigit() for label in labels):
+        remedy = option("label_map", {min(labels): "NAME"})
+        summary.doubts.append(f"All labels are numbers. To give them names, use {remedy}.")
+
+
+def needless_settings(settings: Settings, used: Collection[str]) -> Iterator[str]:
+    """Describe the settings that were given and had no effect."""
+    for name, reason in _NEEDLESS.items():
+        if getattr(settings, name) != getattr(Settings, name) and name not in used:
+            if name == "annotator_from":
+                reason += f". To overrule those names, use {option('annotator_per')}"
+            yield f"{option(name)} has no effect: {reason}."
+
+
+def needless_renamings(settings: Settings, used: Collection[str]) -> Iterator[str]:
+    """Describe the aliases and new labels for which the votes have no old name."""
+    for keyword, noun in [("aliases", "annotator"), ("label_map", "label")]:
+        absent = [repr(x) for x in getattr(settings, keyword) if f"{noun} {x}" not in used]
+        if absent:
+            names = ", ".join(absent[:5]) + (", ..." if absent[5:] else "")
+            yield f"{option(keyword)} has no effect on {names}: the votes have no such {noun}."
+
+
+def check_corpus(index: Index, voters: Voters, summary: Summary, *, may_be_gold: bool) -> None:
+    """Warn of what cannot be meant in votes that are to be aggregated."""
+    annotators, keys = list(voters.annotators), index.matcher.keys
+    if not annotators:
+        raise InputError(f"No votes are left after {option('exclude')}", "Exclude fewer annotators")
+    if [signature.id for signature in index.tallies] == [None]:
+        _refuse_anonymous_copies(keys)
+        if may_be_gold:
+            return
+    n_files = len({signature.path for signature in index.tallies})
+    pairs = index.answer_documents() * len(annotators) + voters.of_answers
+    documents = np.unique(pairs[voters.of_answers >= 0]) // len(annotators)
+    summary.doubts += _annotator_warnings(annotators, documents, n_files)
+    if not voters.labels:
+        summary.doubts.append(
+            f"No vote has any span. Check the export, and see {option('span_field')}."
+        )
+    texts = Counter(key.digest for key in keys if key.kind in ("own", "tool"))
+    repeated = [key for key in keys if texts[key.digest] > 1]
+    if 2 * len(repeated) > len(keys):
+        summary.doubts.append(
+            f"{len(repeated):,} of the {len(keys):,} documents repeat a text under another id "
+            f"(first at {repeated[0].place}), so their votes are not compared. To join them, give "
+            "them the same id (in a tool's tasks, the same seqcrowd_id), or none."
+        )
+    for name in annotators:
+        if _GOLD.search(name) and name not in voters.experts and len(annotators) > 1:
+            summary.doubts.append(
+                f"{name!r} votes like any other annotator. If those are true answers, use "
+                f"{option('expert', name)} or {option('exclude', name)}."
+            )
+
+
+def _annotator_warnings(annotators: Sequence[str], documents: Ints, n_files: int) -> Iterator[str]:
+    """Describe signs that people were mistaken, given the document of each vote or skip."""
+    per_file, per_folder = option("annotator_per", "file"), option("annotator_per", "folder")
+    n_documents = len(np.unique(documents))
+    if len(annotators) == 1:
+        message = f"All votes are by one annotator, {annotators[0]!r}."
+        if n_files > 1:
+            message += f" If each file or folder is one person's, use {per_file} or {per_folder}."
+        yield message
+    elif n_documents == len(documents):
+        yield (
+            "No document has two votes, so there is nothing to compare. Check that the annotators' "
+            "copies of a document have the same id or, without ids, the same text."
+        )
+    # Where each file is a person's, most people have answered a good share of the documents.
+    is_sparse = 2 * len(documents) <= n_files * n_documents
+    if len(annotators) == n_files >= _MANY_FILES and is_sparse:
+        yield (
+            f"There are as many annotators as files ({n_files:,}), such as {annotators[0]!r}. If "
+            f"files are documents, put each person's in a folder and use {per_folder}."
+        )
+
+
+def _refuse_anonymous_copies(keys: Sequence[Key]) -> None:
+    """Refuse a file of one annotator that is in truth every annotator's copy of each sentence."""
+    copies = [b for a, b in pairwise(keys) if a.digest == b.digest and b.kind == "position"]
+    if len(copies) >= max(len(keys) / 3, 3):
+        raise copies[0].place.error(
+            f"{len(copies):,} of the {len(keys):,} sentences repeat the one before, as in Label "
+            "Studio's CoNLL export, which does not say who annotated each copy",
+            "Export the project as JSON",
+        )

@@ -1,0 +1,168 @@
+"""The first map of an import: from a piece of the input to cleaned records and their index."""
+
+import io
+import math
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
+from typing import NamedTuple, cast
+
+import msgspec
+import numpy as np
+
+from seqcrowd.corpora.importing import limits
+from seqcrowd.corpora.importing.cleaning import Cleaner, TagStyle
+from seqcrowd.corpora.importing.context import Context, Purpose
+from seqcrowd.corpora.importing.files import File
+from seqcrowd.corpora.importing.formats import FORMATS
+from seqcrowd.corpora.importing.identities import ANSWER, Signature, Tally
+from seqcrowd.corpora.importing.matching import Key
+from seqcrowd.corpora.importing.records import CURATOR, Answer, Record
+from seqcrowd.corpora.importing.repeats import content
+from seqcrowd.corpora.importing.settings import Settings, WatchedSettings
+from seqcrowd.corpora.importing.stores import Stored, encoded
+from seqcrowd.corpora.importing.summary import Event, Summary
+from seqcrowd.data.arrays import Array
+from seqcrowd.data.details import Schema
+
+PIECE_BYTES = 2**21
+
+
+class Job(NamedTuple):
+    """What holds for all pieces of one input.
+
+    Attributes
+    ----------
+    owners : dict
+        By file name: whose the answers that name nobody seem to be, from the paths alone.
+    is_one_file : bool
+        If so, answers are not compared with those of other files, and need no hashes.
+    """
+
+    settings: Settings
+    purpose: Purpose
+    owners: Mapping[str, str] = {}
+    is_one_file: bool = False
+
+
+@dataclass
+class Batch:
+    """Cleaned records, with all that must be known of them to match documents and name voters.
+
+    Attributes
+    ----------
+    keys, sizes : list
+        Each record's key, and its number of answers.
+    answers : array of `ANSWER`
+        In the order of the records. Signatures are numbered in the order of `tallies`.
+    fields : list of str
+        The metadata of the last record, for a message.
+    """
+
+    records: list[Stored]
+    keys: list[Key]
+    sizes: list[int]
+    answers: Array
+    tallies: dict[Signature, Tally]
+    styles: dict[str, TagStyle]
+    fields: list[str]
+
+
+def reader_context(context: Context) -> Context:
+    """Return a context whose summary learns which settings a reader looks at."""
+    watched = WatchedSettings(context.settings, context.summary.used)
+    return replace(context, settings=cast(Settings, watched))
+
+
+def is_divisible(file: File) -> bool:
+    """Say whether a file is JSONL in UTF-8 that is longer than one piece."""
+    if file.table is not None or not file.head.removeprefix(b"\xef\xbb\xbf").startswith(b'{"'):
+        return False
+    with file.open() as stream:
+        return len(stream.read(PIECE_BYTES + 1)) > PIECE_BYTES and file._encoding == "utf_8"
+
+
+def pieces(file: File) -> Iterator[File]:
+    """Cut a file at line ends. The pieces hold their bytes, so they can be read anywhere."""
+    line = 1
+    with file.open() as stream:
+        while data := stream.read(PIECE_BYTES) + stream.readline(4 * limits.MAX_LINE + 1):
+            yield File(file.name, file.path, partial(io.BytesIO, data), "utf_8", first_line=line)
+            line += len(data.splitlines())
+
+
+def parse_piece(job: Job, encode: bool, piece: File) -> tuple[Batch, Summary, list[Schema]]:
+    """Parse and clean a piece of JSONL. If the records are to travel, `encode` them."""
+    context = Context(job.settings, Summary(job.settings.strict), job.purpose)
+    records = FORMATS["jsonl"].read([piece], reader_context(context))
+    batch = clean_batch(records, job, context.summary)
+    piece.report(context.summary)
+    if encode:
+        batch.records = list(map(encoded, batch.records))
+    return batch, context.summary, context.schemas
+
+
+def clean_batch(records: Iterable[Record], job: Job, summary: Summary) -> Batch:
+    """Clean records, without the answers of those who are left out, and index them."""
+    cleaner = Cleaner(job.settings, summary)
+    batch = Batch([], [], [], np.empty(0, ANSWER), {}, cleaner.styles, [])
+    unwanted = left_out(job.settings, job.purpose)
+    numbered: dict[tuple[object, ...], tuple[int, Tally]] = {}
+    rows, label = [], itemgetter(2)
+    for record in records:
+        _drop_unwanted(record, job, unwanted, summary)
+        cleaner.clean(record)
+        key, path = Key.of(record), record.place.path
+        for answer in record.answers:
+            who = path, key.origin, answer.project, answer.annotator or None, answer.is_prediction
+            if who not in numbered:
+                numbered[who] = len(numbered), Tally(answer.place)
+                batch.tallies[Signature(*who)] = numbered[who][1]
+            number, tally = numbered[who]
+            tally.n_answers += 1
+            tally.n_votes += not answer.skipped
+            for name in map(label, answer.spans):
+                if name not in tally.labels:
+                    tally.labels[name] = answer.place
+            is_alone = job.is_one_file and answer.project is None
+            rows.append((number, 0, 0, 0.0) if is_alone else (number, *_hashes(answer)))
+        batch.records.append(record)
+        batch.keys.append(key)
+        batch.sizes.append(len(record.answers))
+    batch.answers = np.array(rows, ANSWER)
+    batch.fields = list(record.meta) if batch.records else []
+    return batch
+
+
+def left_out(settings: Settings, purpose: Purpose) -> dict[str, Event]:
+    """Return the names, before aliases, of those whose answers are not wanted, and why."""
+    pseudo = ["INITIAL_CAS"] if purpose == "answers" else ["INITIAL_CAS", CURATOR]
+    renamed = [name for name, alias in settings.aliases.items() if alias in settings.exclude]
+    reasons = {name: Event.PSEUDO for name in pseudo if name not in settings.aliases}
+    return dict.fromkeys([*settings.exclude, *renamed], Event.EXCLUDED) | reasons
+
+
+def _drop_unwanted(
+    record: Record, job: Job, unwanted: Mapping[str, Event], summary: Summary
+) -> None:
+    """Drop answers before they are checked, so that leaving someone out also skips their errors."""
+    owner, kept = job.owners.get(record.place.path, ""), []
+    if job.purpose != "pool":
+        for answer in record.answers:
+            if (name := answer.annotator or owner) in unwanted:
+                summary.add(unwanted[name], answer.place)
+                summary.used.add(f"annotator {name}")
+            else:
+                kept.append(answer)
+    record.answers = kept
+
+
+def _hashes(answer: Answer) -> tuple[int, int, float]:
+    """Return the hashes of what an answer says and of which submission it is, and its time."""
+    said = zlib.crc32(msgspec.json.encode(content(answer)))
+    if answer.id is None and answer.time is None:
+        return said, 0, math.inf
+    submission = answer.project, answer.id or (answer.time, said)
+    return said, zlib.crc32(msgspec.json.encode(submission)) or 1, answer.time or math.inf

@@ -1,0 +1,78 @@
+"""Several answers under one name on one document: which of them count, and how they combine."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from seqcrowd.corpora.importing.records import Answer
+from seqcrowd.corpora.importing.summary import Event, Summary
+from seqcrowd.data.alignment import complement
+from seqcrowd.data.votes import Vote
+
+content = attrgetter("skipped", "spans", "covers", "relations", "attributes", "classes")
+"""Return all that a cleaned answer says."""
+
+
+def standing(answers: Sequence[Answer], policy: str | None, summary: Summary) -> list[Answer]:
+    """Return the answers that no later one replaces, oldest first.
+
+    They are ordered by their times if all have one, or else as in the input. An answer that is
+    flagged as the true one comes last.
+    """
+    if len(answers) == 1:
+        return list(answers)
+    summary.used.add("repeats")
+    if all(answer.time is not None for answer in answers):
+        answers = sorted(answers, key=attrgetter("time"))
+    kept: list[Answer] = []
+    for later in sorted(answers, key=attrgetter("is_expert")):
+        events = [(former, _replacement(former, later, policy)) for former in kept]
+        for former, event in events:
+            if event is not None:
+                summary.add(event, former.place)
+        kept = [*(former for former, event in events if event is None), later]
+    kept = [answer for answer in kept if not answer.skipped] or kept[-1:]
+    summary.add(Event.MERGED, kept[-1].place, len(kept) - 1)
+    return kept
+
+
+def _replacement(former: Answer, later: Answer, policy: str | None) -> Event | None:
+    """Return how `later` replaces `former`, or None if the two are to be merged."""
+    is_same_submission = (former.project, former.id) == (later.project, later.id)
+    if is_same_submission and former.time == later.time and content(former) == content(later):
+        return Event.COPIED
+    if is_same_submission and later.id is not None and former.time != later.time:
+        return Event.REVISED
+    if later.is_partial or policy == "merge" or (policy is None and former.task != later.task):
+        return None
+    return Event.REPEATED if policy is None else Event.REVISED
+
+
+def merged(former: Vote, later: Vote, length: int, *, overrides: bool) -> Vote:
+    """Combine two votes on a document of `length` tokens.
+
+    If `later` `overrides`, the spans of `former` that lie within what it covers are dropped. It
+    always decides a class, an attribute or a pair of spans on which both have a say.
+    """
+    covered = complement(later.gaps, length)
+    spans = {*later.spans}
+    for span in former.spans:
+        if not (overrides and any(a <= span[0] and span[1] <= b for a, b in covered)):
+            spans.add(span)
+    earlier = former.details.moved({span: span for span in spans})
+    pairs = {relation[:2] for relation in later.relations}
+    names = {attribute[:2] for attribute in later.attributes}
+    durations = [vote.duration for vote in (former, later) if vote.duration is not None]
+    return Vote(
+        later.document,
+        later.annotator,
+        sorted(spans),
+        complement([*covered, *complement(former.gaps, length)], length),
+        relations=[*(x for x in earlier.relations if x[:2] not in pairs), *later.relations],
+        attributes=[*(x for x in earlier.attributes if x[:2] not in names), *later.attributes],
+        classes={**former.classes, **later.classes},
+        time=later.time,
+        duration=sum(durations) if durations else None,
+        is_expert=former.is_expert or later.is_expert,
+        listed=former.listed + later.listed,
+        unplaced=former.unplaced + later.unplaced,
+    )
