@@ -1,7 +1,8 @@
 """``seqcrowd simulate``: replay rounds on a finished corpus."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import typer
 
@@ -16,9 +17,16 @@ if TYPE_CHECKING:
     from seqcrowd.simulation.curves import CurvePoint
 
 
+@dataclass
+class _Votes(Inputs):
+    """The votes, without the reading option whose name this command uses for its runs."""
+
+    repeats: ClassVar[None] = None  # type: ignore[misc]
+
+
 @with_option_groups
 def command(
-    inputs: Inputs,
+    inputs: _Votes,
     gold: Annotated[Path, typer.Option(metavar="FILE", help="True answers, only scored against.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="For curves.csv and curves.png.")
@@ -50,6 +58,7 @@ def command(
     table, plot = output / "curves.csv", output / "curves.png"
     for path in (table, plot):
         check_target(path, [*inputs.paths, gold])
+    inputs.set_aside(gold)
     points = learning_curves(
         inputs.read(),
         inputs.read_answers(gold),
