@@ -55,13 +55,16 @@ def time_pico() -> None:
 
 
 def draw_demo() -> None:
-    """Picture the next steps, the annotators and one dispute of the demo corpus."""
+    """Picture the next steps, the annotators, their agreement and one dispute of the demo corpus."""
     from PIL import Image
 
     report = make_report(seqcrowd.read(ROOT / "cli" / "demo_data" / "votes.jsonl"))
     with browsing(report, "Demo: invented text, simulated annotators") as (page, path):
         page.goto(path.as_uri())
-        left_out = "#patterns, #labels, #agreement, article ~ article, .more, .filters, footer"
+        left_out = (
+            "#patterns, #labels, #guidelines, #agreement :is(.halves, .meanings, .source), "
+            "article ~ article, .more, .filters, footer"
+        )
         page.add_style_tag(
             content=f"{left_out} {{ display: none }} main {{ padding-bottom: 1rem }}"
         )

@@ -1,11 +1,12 @@
 """``seqcrowd report``: who to trust, and what is disputed."""
 
+import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from seqcrowd.cli.evaluate import decimal, points
 from seqcrowd.cli.fitting import Fitting
 from seqcrowd.cli.inputs import Inputs
 from seqcrowd.cli.options import AsJson, Seed, with_option_groups
@@ -15,8 +16,6 @@ from seqcrowd.cli.terminal import print_json, print_table, printable, say
 if TYPE_CHECKING:
     from seqcrowd.report.contents import Report
 
-_MOST_NAMES = 8
-
 
 @with_option_groups
 def command(
@@ -24,7 +23,12 @@ def command(
     fitting: Fitting,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="A page (.html) or its figures (.json)."),
+        typer.Option(
+            "--output",
+            "-o",
+            help="A page (.html), its figures (.json), its tables (.xlsx), or the agreement on "
+            "each document (.csv).",
+        ),
     ] = None,
     gold: Annotated[
         Path | None,
@@ -33,17 +37,17 @@ def command(
         ),
     ] = None,
     title: Annotated[str, typer.Option(help="The page's heading.")] = "Annotation report",
-    disputes: Annotated[int, typer.Option(min=0, help="The most documents to show.")] = 100,
+    disputes: Annotated[int, typer.Option(min=0, help="The most documents to list.")] = 100,
     clusters: Annotated[int, typer.Option(min=1, help="The most groups of annotators.")] = 5,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Rate the annotators, measure their agreement and show what is disputed."""
-    from seqcrowd.report.contents import is_json
     from seqcrowd.report.making import make_report
+    from seqcrowd.report.tables import report_format
 
     if output is not None:
-        is_json(output)
+        report_format(output)
         check_target(output, [*inputs.paths, inputs.texts, *fitting.paths, gold])
     fitting.build()
     corpus = inputs.read()
@@ -61,37 +65,80 @@ def command(
 
 
 def _print(report: "Report") -> None:
-    on_gold = ["On gold"] if report.evaluation else []
-    print_table(
-        ["Annotator", "Votes", "Precision", "Recall", "F1", "95%", *on_gold, "Habits"],
-        (
-            [
-                row["annotator"],
-                f"{row['votes']:,}",
-                *(points(row[name], 0) for name in ("precision", "recall", "f1")),
-                f"{points(row['f1_low'], 0)}-{points(row['f1_high'], 0)}" if row["f1"] >= 0 else "",
-                *(points(row["gold_f1"], 0) for _ in on_gold),
-                "; ".join(row["habits"]),
-            ]
-            for row in report.annotators
-        ),
-        "Annotators, each against the others",
-    )
-    print_table(
-        ["Label", "Spans", "Exact F1", "Overlap F1", "Alpha"],
-        (
-            [x.label or "All", f"{x.spans:,}", *map(points, x[2:4]), decimal(x.alpha)]
-            for x in report.agreement
-        ),
-        "Agreement",
-    )
+    from seqcrowd.report.staffing import MOST_NAMED
+    from seqcrowd.report.wording import points
+
+    _print_annotators(report)
+    _print_agreement(report)
     if scores := report.evaluation:
-        strict, relaxed = points(scores.strict.f1), points(scores.relaxed.f1)
+        strict, relaxed = points(scores.strict.f1, 1), points(scores.relaxed.f1, 1)
         print(f"The consensus against gold: strict F1 {strict}, relaxed F1 {relaxed}.\n")
     print("What to do next")
     for number, step in enumerate(report.next_steps, 1):
-        names = ", ".join(step.annotators[:_MOST_NAMES])
-        names += ", ..." if step.annotators[_MOST_NAMES:] else ""
+        names = ", ".join(step.annotators[:MOST_NAMED])
+        names += ", ..." if step.annotators[MOST_NAMED:] else ""
         print(printable(f"  {number}. {step.title}{': ' if names else ''}{names}"))
+        print(printable(f"     {step.reason}"))
         if step.command:
-            print(f"     {step.command}")
+            print(printable(f"     {step.command}"))
+
+
+def _print_annotators(report: "Report") -> None:
+    from seqcrowd.report.staffing import shown_annotators
+    from seqcrowd.report.wording import decimal, points
+
+    rows = shown_annotators(report)
+
+    def unless_abstaining(write: Callable[[dict[str, Any]], str]) -> list[str]:
+        return ["" if row["abstains"] or math.isnan(row["f1"]) else write(row) for row in rows]
+
+    columns = {
+        "Annotator": [row["annotator"] for row in rows],
+        "Votes": [f"{row['votes']:,}" for row in rows],
+        "Precision": [points(row["precision"]) for row in rows],
+        "Recall": unless_abstaining(lambda row: points(row["recall"])),
+        "F1": unless_abstaining(lambda row: points(row["f1"])),
+        "95%": unless_abstaining(lambda row: f"{points(row['f1_low'])}-{points(row['f1_high'])}"),
+    }
+    if any(row["abstains"] for row in rows):
+        columns["Coverage"] = [points(row["coverage"]) for row in rows]
+    if report.evaluation:
+        columns["On gold"] = [points(row["gold_f1"]) for row in rows]
+    if any(row["median_seconds"] >= 0 for row in rows):
+        columns["Seconds"] = [decimal(row["median_seconds"], 0) for row in rows]
+    if any(row["listed_strings"] for row in rows):
+        columns["% not in text"] = [points(row["unplaced_rate"], 1) for row in rows]
+    columns["Habits"] = [
+        "Abstains" if x["abstains"] and not x["habits"] else "; ".join(x["habits"]) for x in rows
+    ]
+    title = "Annotators, each against the others"
+    if report.summary.known_documents:
+        title += " and the known answers"
+    if len(rows) < report.summary.annotators:
+        title += f" ({len(rows):,} of {report.summary.annotators:,}; -o report.xlsx has all)"
+    print_table(list(columns), zip(*columns.values(), strict=True), title)
+
+
+def _print_agreement(report: "Report") -> None:
+    from seqcrowd.report.citing import AgreementTable
+    from seqcrowd.report.wording import decimal, points
+
+    table = AgreementTable(report)
+    headings = [x.heading.replace("κ", "kappa").replace("α", "alpha") for x in table.figures]
+    print_table(
+        ["Label", "Spans", *headings],
+        (
+            [row["label"] or "All", f"{row['spans']:,}", *(value for value, _ in table.cells(row))]
+            for row in table.rows
+        ),
+        "Agreement",
+    )
+    if report.detail_agreement:
+        print_table(
+            ["Question", "Name", "Items", "Same answer", "Alpha"],
+            (
+                [x.group, x.name, f"{x.items:,}", points(x.agreement), decimal(x.alpha)]
+                for x in report.detail_agreement
+            ),
+            "Agreement on relations, attributes and classes",
+        )

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqcrowd.analysis.ballots import Ballots, incidence, sum_by
 from seqcrowd.analysis.intervals import bootstrap_intervals
 from seqcrowd.analysis.token_agreement import count_pooled, pooled_figures
 from seqcrowd.analysis.unitizing import count_unitizing, unitizing_alpha
+from seqcrowd.analysis.vote_matrix import VoteMatrix, incidence, sum_by
 from seqcrowd.data.arrays import Floats
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import DocumentId
@@ -72,23 +72,23 @@ class DocumentAgreement(NamedTuple):
 
 
 def measure_agreement(
-    corpus: Corpus, ballots: Ballots
+    corpus: Corpus, matrix: VoteMatrix
 ) -> tuple[list[Agreement], list[DocumentAgreement]]:
     """Return the agreement over all labels and then on each, and that on each document.
 
     Two annotators are compared only on the labels and stretches of text that both cover.
     """
-    n, labels = len(corpus), ballots.candidates.spans.values[:, 2]
-    by_candidate = _count_matches(ballots)
+    n, labels = len(corpus), matrix.candidates.spans.values[:, 2]
+    by_candidate = _count_matches(matrix)
     # Along the first axis: counts to be summed, then counts for a document on its own.
     units = np.zeros((2, n, len(corpus.labels), 6))
     by_label = []
     for i, (label, part) in enumerate(_single_labels(corpus)):
         units[:, :, i] = count_unitizing(part)
-        spans = sum_by(ballots.documents, [(labels == i) * x for x in by_candidate], n)
+        spans = sum_by(matrix.documents, [(labels == i) * x for x in by_candidate], n)
         by_label.append(_pool(label, spans, count_pooled(part), units[0, :, i : i + 1]))
 
-    spans, tokens = sum_by(ballots.documents, by_candidate, n), count_pooled(corpus)
+    spans, tokens = sum_by(matrix.documents, by_candidate, n), count_pooled(corpus)
     columns = {
         "row": np.arange(n),
         "id": np.array(corpus.documents.ids, object),
@@ -114,17 +114,17 @@ def span_figures(counts: Floats) -> dict[str, Floats]:
     }
 
 
-def _count_matches(ballots: Ballots) -> list[Floats]:
+def _count_matches(matrix: VoteMatrix) -> list[Floats]:
     """Return the five counts of `span_figures` for each candidate."""
-    n, places = len(ballots.candidates), ballots.places
+    n, places = len(matrix.candidates), matrix.places
     at_place = incidence(np.arange(n), places, n, n)
     voters = (
-        ballots.n_eligible,
-        ballots.n_marks,
-        ballots.count_marking(*ballots.same_label_overlaps()),
-        ballots.count_marking(*(at_place @ at_place.T).nonzero()),
+        matrix.n_eligible,
+        matrix.n_marks,
+        matrix.count_marking(*matrix.same_label_overlaps()),
+        matrix.count_marking(*(at_place @ at_place.T).nonzero()),
     )
-    marks = ballots.n_marks.astype(np.float64)
+    marks = matrix.n_marks.astype(np.float64)
     return [marks, *(marks * (count - 1) for count in voters)]
 
 

@@ -10,9 +10,10 @@ from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import count_tags, tag_names
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.layers import Layered
-from seqcrowd.sequence.voting import MajorityVote
+from seqcrowd.sequence.voting import Voting
 
 _MOST_LABELS = 6
+_MOST_FITTED = 1000  # annotators, the busiest, who place the centres
 _CELLS_AT_ONCE = 2**23
 
 
@@ -30,6 +31,11 @@ class Cluster(NamedTuple):
     matrices: list[list[list[float]]]
 
 
+def has_confusions(model: SpanModel) -> bool:
+    """Return whether a fitted model has learnt how each annotator errs, as voting has not."""
+    return not isinstance(model.models_[0] if isinstance(model, Layered) else model, Voting)
+
+
 def find_clusters(
     corpus: Corpus, model: SpanModel, n_clusters: int = 5, random_state: int = 0
 ) -> list[Cluster]:
@@ -38,19 +44,21 @@ def find_clusters(
     Of more than six labels, the six most often marked take part. Of several layers, the first does.
     """
     model = model.models_[0] if isinstance(model, Layered) else model
-    names = np.array(corpus.annotators, object)[np.unique(corpus.votes.values)]
+    voters, n_votes = np.unique(corpus.votes.values, return_counts=True)
+    names = np.array(corpus.annotators, object)[voters]
     uses = np.bincount(corpus.spans.values[:, 2], minlength=len(corpus.labels))
     by_use = [corpus.labels[i] for i in np.argsort(-uses, kind="stable")]
     labels = sorted([label for label in by_use if label in model.labels_][:_MOST_LABELS])
-    if isinstance(model, MajorityVote) or not labels or not len(names):
+    if not has_confusions(model) or not labels or not len(names):
         return []
     from sklearn.cluster import KMeans
 
     tags = tag_names(labels)
     confusions = _confusions(model, names.tolist(), tags)
     points = confusions.reshape(len(names), -1)
-    n_clusters = min(n_clusters, len(np.unique(points.round(6), axis=0)))
-    cluster = KMeans(n_clusters, n_init=10, random_state=random_state).fit_predict(points)
+    fitted = points[np.sort(np.argsort(-n_votes, kind="stable")[:_MOST_FITTED])]
+    n_clusters = min(n_clusters, len(np.unique(fitted.round(6), axis=0)))
+    cluster = KMeans(n_clusters, n_init=10, random_state=random_state).fit(fitted).predict(points)
     members = sorted(
         (np.flatnonzero(cluster == i) for i in np.unique(cluster)), key=lambda x: (-len(x), x[0])
     )

@@ -1,7 +1,7 @@
 """Set each vote beside a reference that it had no part in."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,19 +10,18 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from seqcrowd import progress
-from seqcrowd.analysis.ballots import incidence
 from seqcrowd.analysis.intervals import share_intervals
+from seqcrowd.analysis.vote_matrix import VoteMatrix, incidence, is_complete
 from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.data.overlaps import flatten
+from seqcrowd.data.overlaps import is_outermost
 from seqcrowd.errors import SeqcrowdWarning
 from seqcrowd.metrics.coverage import is_covered, is_witnessed, spans_by_document
 from seqcrowd.metrics.error_kinds import Cases, find_errors
 from seqcrowd.sequence.base import SpanModel
-from seqcrowd.sequence.layers import Layered
 
-# A document with more votes than this loses several of them in each round.
-_MOST_ROUNDS = 12
+#: A document with more votes than this loses several of them in each round.
+MOST_ROUNDS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +36,8 @@ class Comparison:
     given, reference : Ragged of shape (n, ..., 3)
     confidence : array of shape (n,)
         The probability of the reference.
+    consensus_without : Ragged of shape (n, ..., 3)
+        The spans that the reference was made from, not cut down.
     """
 
     corpus: Corpus
@@ -44,6 +45,7 @@ class Comparison:
     given: Ragged
     reference: Ragged
     confidence: Floats
+    consensus_without: Ragged
 
     @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
@@ -54,6 +56,7 @@ class Comparison:
             given=Ragged.concatenate([part.given for part in parts]),
             reference=Ragged.concatenate([part.reference for part in parts]),
             confidence=np.concatenate([part.confidence for part in parts]),
+            consensus_without=Ragged.concatenate([part.consensus_without for part in parts]),
         )
 
     @cached_property
@@ -70,6 +73,12 @@ class Comparison:
     def documents(self) -> Ints:
         """The document of each row."""
         return self.corpus.votes.owners[self.votes]
+
+    def cases_by_annotator(self, cases: Cases) -> Callable[[int], Cases]:
+        """Sort cases once, and return a function that gives one annotator's."""
+        owners = self.annotators[cases.rows]
+        own = Ragged.from_owners(np.column_stack(cases), owners, len(self.corpus.annotators))
+        return lambda annotator: Cases(*own[annotator].T)
 
     def by_annotator(self, rows: Ints) -> Ints:
         """Count how many of `rows` are each annotator's."""
@@ -94,17 +103,17 @@ def against_the_others(
     model: SpanModel,
     known: Corpus | None = None,
     together: Sequence[tuple[int, int]] = (),
+    *,
+    nests: bool = True,
 ) -> Comparison:
     """Compare each vote with what a fitted model makes of the other votes on its document.
 
     A vote without any other is left out, unless `known` (on the same documents, under the same
     labels) answers its document. The pairs of annotators in `together` are withheld at the same
     time, so that neither vouches for the other, and have one vote in the others' references.
+    Unless the model `nests` spans, the reference gains the inner ones that half the others marked.
     """
-    if not isinstance(model, Layered):
-        # The reference has one tag a token, so it could never confirm both of two nested spans.
-        corpus, _ = flatten(corpus)
-    rounds, echoes = _rounds(corpus, together)
+    rounds, is_repeat = _rounds(corpus, together)
     n_rounds = int(rounds.max(initial=0)) + 1
     parts = []
     with progress.task("Rating annotators", n_rounds) as advance:
@@ -112,51 +121,94 @@ def against_the_others(
             # Whatever the model has to say of these votes, it said when it was fitted.
             quiet = warnings.catch_warnings(action="ignore", category=SeqcrowdWarning)
             with progress.listening(None), quiet:
-                parts.append(_withhold(corpus, rounds == i, echoes, model, known))
+                parts.append(_withhold(corpus, rounds == i, is_repeat, model, known, nests))
             advance(1)
     return Comparison.concatenate(parts)
 
 
 def _rounds(corpus: Corpus, together: Sequence[tuple[int, int]]) -> tuple[Ints, Bools]:
-    """Return the round in which each vote is withheld, and whether it echoes an earlier vote.
+    """Return the round in which each vote is withheld, and whether its group has voted before.
 
-    Annotators who go together form a party, and the round is the party's rank on the document.
+    Annotators who go together form a group, and the round is the group's rank on the document.
     """
     n = len(corpus.annotators)
     first, second = np.array(together, np.int64).reshape(-1, 2).T
-    party = connected_components(incidence(first, second, n, n), directed=False)[1]
+    group = connected_components(incidence(first, second, n, n), directed=False)[1]
     documents = corpus.votes.owners
-    keys = documents * n + party[corpus.votes.values]
-    parties, leaders, own = np.unique(keys, return_index=True, return_inverse=True)
-    rounds: Ints = (own - np.searchsorted(parties, documents * n)) % _MOST_ROUNDS
-    return rounds, leaders[own] != np.arange(len(own))
+    keys = documents * n + group[corpus.votes.values]
+    groups, firsts, own = np.unique(keys, return_index=True, return_inverse=True)
+    rounds: Ints = (own - np.searchsorted(groups, documents * n)) % MOST_ROUNDS
+    return rounds, firsts[own] != np.arange(len(own))
 
 
 def _withhold(
-    corpus: Corpus, withheld: Bools, echoes: Bools, model: SpanModel, known: Corpus | None
+    corpus: Corpus,
+    withheld: Bools,
+    is_repeat: Bools,
+    model: SpanModel,
+    known: Corpus | None,
+    nests: bool,
 ) -> Comparison:
-    others = corpus.keep_votes(~withheld & ~echoes)
-    witnesses = [others] if known is None else [others, known]
-    attested = np.sum([witness.votes.lengths for witness in witnesses], axis=0) > 0
-    votes = np.flatnonzero(withheld & attested[corpus.votes.owners])
+    others = corpus.keep_votes(~withheld & ~is_repeat)
+    sources = [others] if known is None else [others, known]
+    has_source = np.sum([source.votes.lengths for source in sources], axis=0) > 0
+    votes = np.flatnonzero(withheld & has_source[corpus.votes.owners])
     if not len(votes):
-        return _compare(corpus, votes, Ragged.empty(0, 3), np.empty(0), witnesses)
+        return _compare(corpus, votes, Ragged.empty(0, 3), np.empty(0), sources)
     documents, rows = np.unique(corpus.votes.owners[votes], return_inverse=True)
     answers = None if known is None else known.take(documents[known.votes.lengths[documents] > 0])
-    consensus = model.predict(others.take(documents), known=answers or None)
-    reference = consensus.to_corpus().with_labels(corpus.labels).spans.take(rows)
-    return _compare(corpus, votes, reference, consensus.confidence[rows], witnesses)
+    # Ratings are of spans, so relations and the like need not be settled.
+    evidence = replace(others.take(documents), details=None)
+    consensus = model.predict(evidence, known=answers or None)
+    spans = reference = consensus.to_corpus().with_labels(corpus.labels).spans
+    if not nests:
+        answered = None if known is None else known.take(documents)
+        reference = _with_inner_spans(spans, evidence, answered)
+    comparison = _compare(corpus, votes, reference.take(rows), consensus.confidence[rows], sources)
+    return replace(comparison, consensus_without=spans.take(rows))
+
+
+def _with_inner_spans(flat: Ragged, votes: Corpus, known: Corpus | None) -> Ragged:
+    """Add to a flat consensus the spans that lie under another in a vote, if half marked them.
+
+    Where there is a known answer, its own inner spans are added instead.
+    """
+    sources = [votes]
+    if known is not None:
+        sources = [votes.keep_votes(known.votes.lengths[votes.votes.owners] == 0), known]
+    rows = [np.column_stack([flat.owners, flat.values])]
+    for source in sources:
+        is_inner = ~is_outermost(source.spans)
+        if is_inner.any():
+            matrix = VoteMatrix.from_corpus(source)
+            inner = np.unique(matrix.candidates.find(spans_by_document(source).where(is_inner)))
+            inner = inner[2 * matrix.n_marks[inner] >= matrix.n_eligible[inner]]
+            spans = matrix.candidates.spans.values[inner]
+            rows.append(np.column_stack([matrix.documents[inner], spans]))
+    distinct = np.unique(np.vstack(rows), axis=0)
+    return Ragged.from_owners(distinct[:, 1:], distinct[:, 0], len(flat))
 
 
 def _compare(
-    corpus: Corpus, votes: Ints, reference: Ragged, confidence: Floats, witnesses: list[Corpus]
+    corpus: Corpus, votes: Ints, reference: Ragged, confidence: Floats, sources: list[Corpus]
 ) -> Comparison:
-    """Keep the spans that both the vote and some witness could have marked."""
+    """Keep the spans that both the vote and some source of the reference could have marked."""
     documents = corpus.votes.owners[votes]
+    sources = [_enough_votes(source) for source in sources]
 
     def comparable(spans: Ragged) -> Ragged:
-        attested = np.any([is_witnessed(x, spans, documents) for x in witnesses], axis=0)
-        return spans.where(is_covered(corpus, spans, votes) & attested)
+        is_checked = np.any([is_witnessed(x, spans, documents) for x in sources], axis=0)
+        return spans.where(is_covered(corpus, spans, votes) & is_checked)
 
     given = comparable(corpus.spans.take(votes))
-    return Comparison(corpus, votes, given, comparable(reference), confidence)
+    return Comparison(corpus, votes, given, comparable(reference), confidence, reference)
+
+
+def _enough_votes(corpus: Corpus) -> Corpus:
+    """Keep only one vote on each document, if it has one that covers all text and all labels."""
+    documents = corpus.votes.owners
+    complete = np.flatnonzero(is_complete(corpus))
+    answered, first = np.unique(documents[complete], return_index=True)
+    keep = np.isin(documents, answered, invert=True)
+    keep[complete[first]] = True
+    return corpus.keep_votes(keep)

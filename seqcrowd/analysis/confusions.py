@@ -1,13 +1,17 @@
-"""Which labels are given in place of which."""
+"""What annotators make of the spans of each label, and which labels they give in its place."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from seqcrowd.analysis.clusters import Cluster
 from seqcrowd.analysis.comparison import Comparison
 from seqcrowd.analysis.examples import Example, examples_of
+from seqcrowd.data.arrays import positions
 from seqcrowd.metrics.error_kinds import Cases
+
+_OUTCOMES = "exact_match", "wrong_type", "partial_match", "missed_span", "false_positive"
 
 
 class Confusion(NamedTuple):
@@ -18,6 +22,47 @@ class Confusion(NamedTuple):
     spans: int
     share: float
     examples: list[Example]
+
+
+class Outcomes(NamedTuple):
+    """What a group of annotators made of the reference's `spans` of one label.
+
+    Each is `exact`, has the right bounds under an `other_label`, is marked with `other_bounds`,
+    or is `missed`. `extra` counts the group's spans of that label where the reference has none.
+    `cluster` is None if annotators are not grouped.
+    """
+
+    cluster: int | None
+    label: str
+    spans: int
+    exact: int
+    other_label: int
+    other_bounds: int
+    missed: int
+    extra: int
+
+
+def count_outcomes(comparison: Comparison, clusters: list[Cluster]) -> list[Outcomes]:
+    """Return a row for each group and each label that it met or used."""
+    labels, names = comparison.corpus.labels, comparison.corpus.annotators
+    group = np.zeros(len(names), np.int64)
+    for i, cluster in enumerate(clusters):
+        group[positions(cluster.annotators, names)] = i
+    numbers: list[int | None] = [cluster.number for cluster in clusters] or [None]
+    counts = np.zeros((len(numbers), len(labels), len(_OUTCOMES)), np.int64)
+    for column, kind in enumerate(_OUTCOMES):
+        cases = comparison.errors[kind]
+        if kind == "false_positive":
+            spans = comparison.given.values[cases.predicted]
+        else:
+            spans = comparison.reference.values[cases.gold]
+        np.add.at(counts, (group[comparison.annotators[cases.rows]], spans[:, 2], column), 1)
+    return [
+        Outcomes(
+            numbers[i], labels[label], int(counts[i, label, :-1].sum()), *counts[i, label].tolist()
+        )
+        for i, label in np.argwhere(counts.any(axis=2)).tolist()
+    ]
 
 
 def find_confusions(comparison: Comparison) -> list[Confusion]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, diags_array, triu
 
-from seqcrowd.analysis.ballots import Ballots, cells
+from seqcrowd.analysis.vote_matrix import VoteMatrix, cells
 from seqcrowd.data.arrays import Array, Bools
 from seqcrowd.metrics.scores import share
 
@@ -27,34 +27,34 @@ class Copies(NamedTuple):
     departures: int
 
 
-def find_copies(ballots: Ballots) -> list[Copies]:
+def find_copies(matrix: VoteMatrix) -> list[Copies]:
     """Return the pairs that share most of their unusual spans, and of their unusual omissions.
 
     Both kinds are asked for because two careful annotators among careless ones share the first,
     and two idle ones the second.
     """
-    sound = _soundness(ballots).astype(np.float64)
-    n_for, n_against = ballots.n_marks, ballots.n_eligible - ballots.n_marks
-    sound_for = ballots.marks @ sound
-    sound_against = ballots.sum_eligible(sound) - sound_for
+    sound = _soundness(matrix).astype(np.float64)
+    n_for, n_against = matrix.n_marks, matrix.n_eligible - matrix.n_marks
+    sound_for = matrix.marks @ sound
+    sound_against = matrix.sum_eligible(sound) - sound_for
     added_jointly, added_singly = _departures(n_for, n_against, sound_against)
     omitted_jointly, omitted_singly = _departures(n_against, n_for, sound_for)
 
     def omissions(chosen: Bools) -> csr_array:
         rows = np.flatnonzero(chosen)
-        return ballots.eligible(rows) - ballots.marks[rows]
+        return matrix.eligible(rows) - matrix.marks[rows]
 
-    joint = ballots.marks[added_jointly], omissions(omitted_jointly)
+    joint = matrix.marks[added_jointly], omissions(omitted_jointly)
     added, omitted = (table.sum(axis=0) for table in joint)
     is_possible = np.minimum(added, omitted) >= _LEAST_OF_EACH_KIND
     possible = diags_array(1.0 * (is_possible & (added + omitted >= _LEAST_CASES)))
     both = [csr_array(possible @ table.T @ table @ possible) for table in joint]
     first, second = triu(both[0] >= _LEAST_OF_EACH_KIND, 1, "csr").sorted_indices().nonzero()
 
-    lone_marks = csr_array(diags_array(1.0 * added_singly) @ ballots.marks @ possible)
+    lone_marks = csr_array(diags_array(1.0 * added_singly) @ matrix.marks @ possible)
     only_one = (
-        ballots.sum_where_eligible(lone_marks) - lone_marks.T @ ballots.marks,
-        csr_array(possible @ omissions(omitted_singly).T @ ballots.marks[omitted_singly]),
+        matrix.sum_where_eligible(lone_marks) - lone_marks.T @ matrix.marks,
+        csr_array(possible @ omissions(omitted_singly).T @ matrix.marks[omitted_singly]),
     )
     shared = np.array([cells(table, first, second) for table in both])
     departures = shared + [cells(x, first, second) + cells(x, second, first) for x in only_one]
@@ -76,11 +76,11 @@ def _departures(allies: Array, opponents: Array, sound_opponents: Array) -> tupl
     return jointly, singly
 
 
-def _soundness(ballots: Ballots) -> Bools:
+def _soundness(matrix: VoteMatrix) -> Bools:
     """Return who is in the half of the annotators that agrees most with the others."""
-    n_marks, marks = ballots.n_marks, ballots.marks
+    n_marks, marks = matrix.n_marks, matrix.marks
     matched = marks.T @ (2.0 * (n_marks - 1))
-    offered = ballots.sum_where_eligible(csr_array(1.0 * n_marks[:, None])).toarray()[0]
-    f1 = np.nan_to_num(share(matched, offered + marks.T @ (ballots.n_eligible - 2)))
+    offered = matrix.sum_where_eligible(csr_array(1.0 * n_marks[:, None])).toarray()[0]
+    f1 = np.nan_to_num(share(matched, offered + marks.T @ (matrix.n_eligible - 2)))
     sound: Bools = f1 >= np.median(f1 if len(f1) else 0)
     return sound

@@ -1,19 +1,21 @@
-"""The documents on which annotators differ most, with every reading of them."""
+"""The documents on which votes differ, with every vote on them."""
 
 from collections import defaultdict
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
-from seqcrowd.analysis.ballots import Ballots
-from seqcrowd.data.arrays import Bools
+from seqcrowd.analysis.vote_matrix import VoteMatrix
+from seqcrowd.data.arrays import Bools, Floats, Ints
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import DocumentId
 from seqcrowd.data.spans import Span
+from seqcrowd.data.tuples import KeywordFields
 
 
-class Reading(NamedTuple):
+class TextVote(NamedTuple):
     """One vote in code points: its spans, and the stretches that it leaves open."""
 
     annotator: str
@@ -21,43 +23,63 @@ class Reading(NamedTuple):
     gaps: list[tuple[int, int]]
 
 
-class Dispute(NamedTuple):
-    """A document, its consensus and the votes on it. `gold` is None if it has no gold."""
-
+class _DisputedDocument(NamedTuple):
     id: DocumentId | None
     text: str
     confidence: float
     consensus: list[ConsensusSpan]
-    votes: list[Reading]
-    gold: Reading | None
+    votes: list[TextVote]
+    gold: TextVote | None
+
+
+class DisputedDocument(KeywordFields, _DisputedDocument):
+    """A document, its consensus and the votes on it. `gold` is None if it has no gold.
+
+    `expected_errors` counts the wrong and missing spans that the consensus is expected to have in
+    its disputes, and has no position in the tuple.
+    """
+
+    expected_errors: float = nan
 
 
 def is_disputed(corpus: Corpus) -> Bools:
     """Return the documents with a span that one voter marked and another, who could, did not."""
-    ballots = Ballots.from_corpus(corpus)
-    contested = ballots.documents[ballots.n_marks < ballots.n_eligible]
+    matrix = VoteMatrix.from_corpus(corpus)
+    contested = matrix.documents[matrix.n_marks < matrix.n_eligible]
     return np.bincount(contested, minlength=len(corpus)) > 0
 
 
-def find_disputes(
-    corpus: Corpus, consensus: Consensus, gold: Corpus | None, limit: int
-) -> list[Dispute]:
-    """Return up to `limit` disputed documents, least certain first."""
-    disputed = np.flatnonzero(is_disputed(corpus))
-    rows = disputed[np.argsort(consensus.confidence[disputed], kind="stable")][:limit]
-    votes = _readings(corpus.take(rows))
-    answers = {} if gold is None else {i: x[0] for i, x in _readings(gold.take(rows)).items()}
+def unpack_documents(
+    corpus: Corpus, consensus: Consensus, gold: Corpus | None, errors: Floats, rows: Ints
+) -> list[DisputedDocument]:
+    """Return some documents in full; `errors` are the expected errors of all documents."""
+    votes = _text_votes(corpus.take(rows))
+    answers = {} if gold is None else {i: x[0] for i, x in _text_votes(gold.take(rows)).items()}
     return [
-        Dispute(x.id, x.text, x.confidence, x.spans, votes[i], answers.get(i))
-        for i, x in enumerate(consensus.take(rows))
+        DisputedDocument(
+            x.id, x.text, x.confidence, x.spans, votes[i], answers.get(i), expected_errors=expected
+        )
+        for i, (x, expected) in enumerate(
+            zip(consensus.take(rows), errors[rows].tolist(), strict=True)
+        )
     ]
 
 
-def _readings(corpus: Corpus) -> dict[int, list[Reading]]:
-    readings = defaultdict(list)
-    for vote in corpus.iter_votes():
-        starts, ends = corpus.documents.token_bounds(vote.document).T.tolist()
-        spans = [Span(starts[start], ends[end - 1], label) for start, end, label in vote.spans]
-        gaps = [(starts[start], ends[end - 1]) for start, end in vote.gaps]
-        readings[vote.document].append(Reading(vote.annotator, spans, gaps))
-    return readings
+def _text_votes(corpus: Corpus) -> dict[int, list[TextVote]]:
+    documents = corpus.votes.owners
+    spans, gaps = (
+        x.holding(corpus.documents.characters(documents[x.owners], x.values)).tolist()
+        for x in (corpus.spans, corpus.gaps)
+    )
+    labels = corpus.spans.holding(
+        np.array(corpus.labels, object)[corpus.spans.values[:, 2]]
+    ).tolist()
+    votes = defaultdict(list)
+    for i, (document, voter) in enumerate(
+        np.column_stack([documents, corpus.votes.values]).tolist()
+    ):
+        marked = [Span(*bounds, label) for bounds, label in zip(spans[i], labels[i], strict=True)]
+        votes[document].append(
+            TextVote(corpus.annotators[voter], marked, list(map(tuple, gaps[i])))
+        )
+    return votes

@@ -1,6 +1,7 @@
 """Real cases to show beside a finding."""
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from seqcrowd.data.documents import DocumentId
 from seqcrowd.data.spans import Span
 from seqcrowd.metrics.error_kinds import Cases
 
-_MOST_EXAMPLES = 3
+MOST_EXAMPLES = 3
+_MOST_READINGS = 5
 _CONTEXT = 20  # characters on either side, and the rest of the last word
 
 
@@ -25,39 +27,81 @@ class Example(NamedTuple):
     reference: list[Span]
 
 
+class SharedReading(NamedTuple):
+    """The spans that some annotators all gave to a place."""
+
+    annotators: list[str]
+    spans: list[Span]
+
+
+class Excerpt(NamedTuple):
+    """A place with its commonest readings. Offsets count from the start of `text`."""
+
+    document: DocumentId | None
+    text: str
+    readings: list[SharedReading]
+
+
 def examples_of(comparison: Comparison, cases: Cases) -> list[Example]:
     """Return the cases whose reference is surest, each on other words."""
+    corpus, sides = comparison.corpus, (comparison.given, comparison.reference)
     examples: dict[bytes, Example] = {}
     for case in np.argsort(-comparison.confidence[cases.rows], kind="stable"):
         row, *spans = (column[case] for column in cases)
-        sides = comparison.given, comparison.reference
-        at_fault = np.array(
-            [side.values[i] for side, i in zip(sides, spans, strict=True) if i >= 0]
-        )
-        place = at_fault[:, 0].min(), at_fault[:, 1].max()
+        at_fault = [side.values[i].tolist() for side, i in zip(sides, spans, strict=True) if i >= 0]
+        start, end = min(span[0] for span in at_fault), max(span[1] for span in at_fault)
         document = int(comparison.documents[row])
-        words = comparison.corpus.documents.words[document][slice(*place)].tobytes()
+        words = corpus.documents.words[document][start:end].tobytes()
         if words not in examples:
-            examples[words] = _excerpt(comparison.corpus, document, place, [x[row] for x in sides])
-        if len(examples) == _MOST_EXAMPLES:
+            readings = _differences([_touching(side[row], start, end) for side in sides])
+            text, quoted = _quote(corpus, document, start, end, readings)
+            examples[words] = Example(corpus.documents.ids[document], text, *quoted)
+        if len(examples) == MOST_EXAMPLES:
             break
     return list(examples.values())
 
 
-def _excerpt(corpus: Corpus, document: int, place: tuple[int, int], sides: list[Ints]) -> Example:
-    """Quote the spans of either side that touch a stretch of tokens, with some words around."""
-    sides = [spans[(spans[:, 0] < place[1]) & (spans[:, 1] > place[0])] for spans in sides]
+def excerpt(
+    corpus: Corpus, document: int, start: int, end: int, only: int | None = None
+) -> Excerpt:
+    """Quote a stretch of tokens with the spans on it, by all who voted or by `only` one."""
+    voters = defaultdict(list)
+    for vote in range(*corpus.votes.offsets[document : document + 2]):
+        annotator = corpus.votes.values[vote]
+        if only in (None, annotator):
+            voters[_touching(corpus.spans[vote], start, end)].append(corpus.annotators[annotator])
+    commonest = sorted(voters, key=lambda reading: -len(voters[reading]))[:_MOST_READINGS]
+    shown = _differences(commonest) if len(commonest) > 1 else commonest
+    text, quoted = _quote(corpus, document, start, end, shown)
+    readings = [SharedReading(voters[x], spans) for x, spans in zip(commonest, quoted, strict=True)]
+    return Excerpt(corpus.documents.ids[document], text, readings)
+
+
+_Reading = tuple[tuple[int, ...], ...]
+
+
+def _touching(spans: Ints, start: int, end: int) -> _Reading:
+    return tuple(tuple(span) for span in spans.tolist() if span[0] < end and span[1] > start)
+
+
+def _differences(readings: list[_Reading]) -> list[_Reading]:
+    """Leave out the spans that all readings have, such as an agreed one around the place."""
+    agreed = set(readings[0]).intersection(*readings)
+    return [tuple(span for span in reading if span not in agreed) for reading in readings]
+
+
+def _quote(
+    corpus: Corpus, document: int, start: int, end: int, readings: list[_Reading]
+) -> tuple[str, list[list[Span]]]:
+    """Return the text of a place and its readings, with some words around, and their spans in it."""
     starts, ends = corpus.documents.token_bounds(document).T.tolist()
-    first = bisect_right(ends, starts[np.vstack(sides)[:, 0].min()] - _CONTEXT)
-    last = bisect_left(starts, ends[np.vstack(sides)[:, 1].max() - 1] + _CONTEXT) - 1
+    edges = [start, end, *(edge for reading in readings for span in reading for edge in span[:2])]
+    first = bisect_right(ends, starts[min(edges)] - _CONTEXT)
+    last = bisect_left(starts, ends[max(edges) - 1] + _CONTEXT) - 1
     before, after = "… " if first else "", " …" if last < len(ends) - 1 else ""
     shift = len(before) - starts[first]
-    given, reference = (
-        [
-            Span(starts[start] + shift, ends[end - 1] + shift, corpus.labels[label])
-            for start, end, label in spans.tolist()
-        ]
-        for spans in sides
-    )
-    quoted = before + corpus.documents.texts[document][starts[first] : ends[last]] + after
-    return Example(corpus.documents.ids[document], quoted, given, reference)
+    spans = [
+        [Span(starts[a] + shift, ends[b - 1] + shift, corpus.labels[label]) for a, b, label in x]
+        for x in readings
+    ]
+    return before + corpus.documents.texts[document][starts[first] : ends[last]] + after, spans

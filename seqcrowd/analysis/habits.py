@@ -1,6 +1,6 @@
 """What sets an annotator's mistakes apart from the crowd's, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ from seqcrowd.analysis.comparison import Comparison
 from seqcrowd.analysis.confusions import swaps
 from seqcrowd.analysis.copying import Copies
 from seqcrowd.analysis.examples import Example, examples_of
-from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
-from seqcrowd.metrics.coverage import spans_by_document
+from seqcrowd.analysis.vote_matrix import sum_by
+from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged, positions
 from seqcrowd.metrics.error_kinds import Cases
 from seqcrowd.metrics.matching import covered_share, has_equal
 from seqcrowd.metrics.scores import share
@@ -25,7 +25,7 @@ _NEARLY_ALL = 0.9
 _MOST_SKILL_OF_RANDOM = 0.15  # where chance is 0 and no mistake is 1
 
 # For a kind of error: the kind of habit, its name, and the spans among which it is counted.
-_LEANINGS = {
+_TENDENCIES = {
     "missed_span": ("misses", "Misses spans", "reference spans"),
     "false_positive": ("marks_extra", "Marks extra spans", "spans marked"),
     "early_start": ("starts_early", "Starts spans early", "spans found"),
@@ -61,15 +61,21 @@ class _Pattern(NamedTuple):
 
 
 def find_habits(comparison: Comparison, copies: Sequence[Copies] = ()) -> list[Habit]:
-    """Return the habits of each annotator in turn, the gravest and commonest first."""
-    habits = list(_silence(comparison))
+    """Return the habits of each annotator in turn, the gravest and commonest first.
+
+    What a source that abstains leaves unmarked is no habit.
+    """
+    corpus = comparison.corpus
+    is_exhaustive = positions(corpus.annotators, corpus.abstainers) < 0
+    habits = list(_silence(comparison, is_exhaustive))
     habits += _randomness(comparison, _free_of(habits, comparison))
     # Whoever does not do the task has every other habit too, which tells nobody anything.
     trying = _free_of(habits, comparison)
     habits += _copying(comparison, copies)
-    habits += _unused_labels(comparison, trying)
-    for pattern in _leanings(comparison):
-        habits += _standing_out(comparison, pattern, trying)
+    habits += _unused_labels(comparison, trying & is_exhaustive)
+    for pattern in _tendencies(comparison):
+        among = trying & is_exhaustive if pattern.kind == "misses" else trying
+        habits += _standing_out(comparison, pattern, among)
     return sorted(habits, key=lambda x: (x.annotator, x.kind not in GRAVE_KINDS, -x.cases))
 
 
@@ -78,18 +84,26 @@ def _free_of(habits: list[Habit], comparison: Comparison) -> Bools:
     return np.array([name not in named for name in comparison.corpus.annotators], bool)
 
 
-def _describe(comparison: Comparison, pattern: _Pattern, annotator: int, aside: str = "") -> Habit:
-    own = comparison.annotators == annotator
-    cases, chances = round(pattern.hits[own].sum()), int(pattern.trials[own].sum())
-    return Habit(
-        annotator=comparison.corpus.annotators[annotator],
-        kind=pattern.kind,
-        name=pattern.name,
-        cases=cases,
-        chances=chances,
-        evidence=f"{cases:,} of {chances:,} {pattern.noun} ({cases / chances:.0%}){aside}.",
-        examples=examples_of(comparison, pattern.cases.where(own[pattern.cases.rows])),
-    )
+def _describe(
+    comparison: Comparison, pattern: _Pattern, who: Bools, aside: Callable[[int], str] | None = None
+) -> Iterator[Habit]:
+    """Yield the habit of each chosen annotator; `aside` gives more evidence about one."""
+    if not who.any():
+        return
+    totals = sum_by(comparison.annotators, [pattern.hits, pattern.trials], len(who)).round()
+    cases_of = comparison.cases_by_annotator(pattern.cases)
+    for annotator in np.flatnonzero(who).tolist():
+        cases, chances = totals[annotator].astype(int).tolist()
+        more = "" if aside is None else f"; {aside(annotator)}"
+        yield Habit(
+            annotator=comparison.corpus.annotators[annotator],
+            kind=pattern.kind,
+            name=pattern.name,
+            cases=cases,
+            chances=chances,
+            evidence=f"{cases:,} of {chances:,} {pattern.noun} ({cases / chances:.0%}){more}.",
+            examples=examples_of(comparison, cases_of(annotator)),
+        )
 
 
 def _by_row(comparison: Comparison, rows: Ints) -> Ints:
@@ -100,15 +114,14 @@ def _with_label(spans: Ragged, label: int) -> Ints:
     return spans.where(spans.values[:, 2] == label).lengths
 
 
-def _silence(comparison: Comparison) -> Iterator[Habit]:
+def _silence(comparison: Comparison, among: Bools) -> Iterator[Habit]:
     due = (comparison.reference.lengths > 0).astype(int)
     blank = due * (comparison.corpus.spans.lengths[comparison.votes] == 0)
     noun, missed = "documents with spans left blank", comparison.errors["missed_span"]
     pattern = _Pattern("marks_nothing", "Marks nothing", blank, due, noun, missed)
     enough = comparison.by_annotator(np.flatnonzero(blank)) >= _LEAST_CASES
     silent = enough & (comparison.shares(blank, due)[:, 0] >= _NEARLY_ALL)
-    for annotator in np.flatnonzero(silent).tolist():
-        yield _describe(comparison, pattern, annotator)
+    return _describe(comparison, pattern, among & silent)
 
 
 def _randomness(comparison: Comparison, among: Bools) -> Iterator[Habit]:
@@ -130,20 +143,26 @@ def _randomness(comparison: Comparison, among: Bools) -> Iterator[Habit]:
     noun = "spans marked lie on a reference span of their label"
     pattern = _Pattern("looks_random", "Looks random", hits, trials, noun, errors["false_positive"])
     hopeless = (skill < _MOST_SKILL_OF_RANDOM) & (most_skill < 2 * _MOST_SKILL_OF_RANDOM)
-    for annotator in np.flatnonzero(among & hopeless).tolist():
-        aside = f"; chance gives {chance[annotator, 0]:.0%}"
-        yield _describe(comparison, pattern, annotator, aside)
+    return _describe(
+        comparison, pattern, among & hopeless, lambda i: f"chance gives {chance[i, 0]:.0%}"
+    )
 
 
 def _copying(comparison: Comparison, copies: Sequence[Copies]) -> Iterator[Habit]:
     corpus, errors = comparison.corpus, comparison.errors
     kinds = errors["false_positive"], errors["wrong_type"], errors["partial_match"]
-    wrong = Cases(*map(np.concatenate, zip(*kinds, strict=True)))
+    wrong_of = comparison.cases_by_annotator(Cases(*map(np.concatenate, zip(*kinds, strict=True))))
+    votes_of = Ragged.from_owners(
+        np.arange(corpus.n_votes), corpus.votes.values, len(corpus.annotators)
+    )
+    documents = corpus.votes.owners
     for pair in copies:
         for annotator, other in (pair[:2], pair[1::-1]):
-            theirs = spans_by_document(corpus.keep_votes(corpus.votes.values == other))
-            shared = has_equal(comparison.given, theirs.take(comparison.documents))
-            own = comparison.annotators[wrong.rows] == annotator
+            wrong, theirs = wrong_of(annotator), votes_of[other]
+            wrong = wrong.where(np.isin(comparison.documents[wrong.rows], documents[theirs]))
+            theirs = theirs[np.searchsorted(documents[theirs], comparison.documents[wrong.rows])]
+            spans = Ragged(comparison.given.values[wrong.predicted], np.arange(len(theirs) + 1))
+            shared = wrong.where(has_equal(spans, corpus.spans.take(theirs)))
             yield Habit(
                 annotator=corpus.annotators[annotator],
                 kind="copies",
@@ -152,7 +171,7 @@ def _copying(comparison: Comparison, copies: Sequence[Copies]) -> Iterator[Habit
                 chances=pair.departures,
                 evidence=f"Either of the two differs from most others on {pair.departures:,} "
                 f"spans, and on {pair.shared:,} of them both do so alike.",
-                examples=examples_of(comparison, wrong.where(own & shared[wrong.predicted])),
+                examples=examples_of(comparison, shared),
             )
 
 
@@ -169,11 +188,10 @@ def _unused_labels(comparison: Comparison, among: Bools) -> Iterator[Habit]:
         pattern = _Pattern("never_uses", f"Never uses {label}", due, due, noun, cases)
         unused = among & (np.bincount(comparison.annotators, due, len(among)) >= 2 * _LEAST_CASES)
         unused[corpus.votes.values[_with_label(corpus.spans, i) > 0]] = False
-        for annotator in np.flatnonzero(unused).tolist():
-            yield _describe(comparison, pattern, annotator)
+        yield from _describe(comparison, pattern, unused)
 
 
-def _leanings(comparison: Comparison) -> Iterator[_Pattern]:
+def _tendencies(comparison: Comparison) -> Iterator[_Pattern]:
     errors, labels = comparison.errors, comparison.corpus.labels
     due = comparison.reference.lengths
     trials = {
@@ -181,7 +199,7 @@ def _leanings(comparison: Comparison) -> Iterator[_Pattern]:
         "spans marked": comparison.given.lengths,
         "spans found": due - _by_row(comparison, errors["missed_span"].rows),
     }
-    for error, (kind, name, noun) in _LEANINGS.items():
+    for error, (kind, name, noun) in _TENDENCIES.items():
         cases = errors[error]
         yield _Pattern(kind, name, _by_row(comparison, cases.rows), trials[noun], noun, cases)
     for true, given, cases in swaps(comparison):
@@ -204,6 +222,5 @@ def _standing_out(comparison: Comparison, pattern: _Pattern, among: Bools) -> It
     typical = np.quantile(rate[peers], 0.5, method="lower")
     odd = (rate * (1 - typical) >= _LEAST_ODDS_RATIO * typical * (1 - rate)) & (least > typical)
     odd &= (least > _LEAST_RATE) & (comparison.by_annotator(pattern.cases.rows) >= _LEAST_CASES)
-    aside = f"; the typical annotator, {typical:.0%}"
-    for annotator in np.flatnonzero(peers & odd).tolist():
-        yield _describe(comparison, pattern, annotator, aside)
+    aside = f"the typical annotator, {typical:.0%}"
+    yield from _describe(comparison, pattern, peers & odd, lambda _: aside)

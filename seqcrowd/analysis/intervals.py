@@ -1,15 +1,18 @@
-"""95% intervals for figures about spans, which come in documents."""
+"""95% intervals for figures about spans, which come in documents, and tests of chance."""
 
 from collections.abc import Callable
 from functools import lru_cache
 from math import nan
 
 import numpy as np
+from scipy.special import bdtrc
 
-from seqcrowd.data.arrays import Array, Floats, Ints
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints
 from seqcrowd.metrics.scores import share
 
+FALSE_ALARMS = 0.01
 MOST_BLOCKS = 2000
+_LEAST_ODDS_RATIO = 3
 _RESAMPLES = 1000
 _Z = 1.959964
 
@@ -68,3 +71,19 @@ def _resample(n: int) -> Floats:
     draws = np.random.default_rng(0).integers(max(n, 1), size=(_RESAMPLES, n))
     draws += n * np.arange(_RESAMPLES)[:, None]
     return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float64)
+
+
+def tail_probability(cases: Array, trials: Array, rate: Array | float) -> Floats:
+    """Return the binomial probability of at least so many cases."""
+    tail: Floats = bdtrc(np.asarray(cases, np.int64) - 1, np.asarray(trials, np.int64), rate)
+    return tail
+
+
+def stands_out(cases: Array, trials: Array, rate: Array | float, n_tests: int) -> Bools:
+    """Return where cases come at three times the odds of `rate`, and not by chance.
+
+    Of `n_tests` such tests on chance alone, any passes less than once in a hundred times.
+    """
+    is_large = cases * (1 - rate) >= _LEAST_ODDS_RATIO * rate * (trials - cases)
+    found: Bools = is_large & (n_tests * tail_probability(cases, trials, rate) < FALSE_ALARMS)
+    return found

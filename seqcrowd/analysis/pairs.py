@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from seqcrowd.analysis.agreement import span_figures
-from seqcrowd.analysis.ballots import sum_by
 from seqcrowd.analysis.intervals import MOST_BLOCKS, bootstrap_intervals
 from seqcrowd.analysis.token_agreement import count_pairwise, pairwise_figures
+from seqcrowd.analysis.vote_matrix import sum_by
 from seqcrowd.data.arrays import Array, Bools, Floats, Ints, ranges
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tuples import KeywordFields

@@ -1,22 +1,19 @@
 """Each annotator's span precision, recall and F1 against a reference, and their kinds of error."""
 
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
 from seqcrowd.analysis.comparison import Comparison
 from seqcrowd.data.arrays import Ragged
+from seqcrowd.data.tuples import KeywordFields
 from seqcrowd.metrics.error_kinds import length_error
-from seqcrowd.metrics.scores import ratios, relaxed_counts, strict_counts
+from seqcrowd.metrics.matching import covered_share
+from seqcrowd.metrics.scores import ratios, relaxed_counts, share, strict_counts
 
 
-class Rating(NamedTuple):
-    """One annotator's exact-match scores, with 95% intervals; `label` is None for all labels.
-
-    `documents`, `spans` and `reference_spans` are what could be compared. A score with nothing
-    to count is NaN. `relaxed_f1` gives credit for part of a span.
-    """
-
+class _Rating(NamedTuple):
     annotator: str
     label: str | None
     documents: int
@@ -32,6 +29,18 @@ class Rating(NamedTuple):
     f1_low: float
     f1_high: float
     relaxed_f1: float
+
+
+class Rating(KeywordFields, _Rating):
+    """One annotator's exact-match scores, with 95% intervals; `label` is None for all labels.
+
+    `documents`, `spans` and `reference_spans` are what could be compared. A score with nothing
+    to count is NaN. `relaxed_f1` gives credit for part of a span. `coverage`, which has no
+    position in the tuple, is the share of the reference's spans that they gave its label to in
+    whole or in part.
+    """
+
+    coverage: float = nan
 
 
 def rate(comparison: Comparison) -> list[Rating]:
@@ -62,11 +71,11 @@ def _rate(
     )
     counted = np.arange(len(given)), given.owners, reference.owners
     sizes = np.column_stack([comparison.by_annotator(rows) for rows in counted])
+    touched = comparison.by_annotator(reference.owners[covered_share(reference, given) > 0])
+    columns = sizes.tolist(), scores.tolist(), share(touched, sizes[:, 2]).tolist()
     return [
-        Rating._make([name, label, *size, *score])
-        for name, size, score in zip(
-            comparison.corpus.annotators, sizes.tolist(), scores.tolist(), strict=True
-        )
+        Rating(name, label, *size, *score, coverage=coverage)
+        for name, size, score, coverage in zip(comparison.corpus.annotators, *columns, strict=True)
     ]
 
 

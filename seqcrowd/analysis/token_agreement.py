@@ -6,7 +6,7 @@ the corpus and every resample of it. "Without O" leaves out the tokens that all 
 
 import numpy as np
 
-from seqcrowd.analysis.ballots import sum_by
+from seqcrowd.analysis.vote_matrix import sum_by
 from seqcrowd.data.arrays import Floats, Ints, Ragged, ranges
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import flatten

@@ -7,7 +7,7 @@ its own number of observers less one, which is the paper's formula where all rea
 
 import numpy as np
 
-from seqcrowd.analysis.ballots import Ballots, sum_by
+from seqcrowd.analysis.vote_matrix import VoteMatrix, sum_by
 from seqcrowd.data.arrays import Floats, Ints, offsets_of
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import flatten
@@ -49,14 +49,14 @@ def unitizing_alpha(counts: Floats) -> Floats:
 
 def _observed(corpus: Corpus) -> Floats:
     """Sum each document's squared distances over ordered pairs of observers, over observers - 1."""
-    ballots = Ballots.from_corpus(corpus)
-    bounds = ballots.candidates.spans.values[:, :2].astype(np.float64)
-    first, second = ballots.same_label_overlaps()
+    matrix = VoteMatrix.from_corpus(corpus)
+    bounds = matrix.candidates.spans.values[:, :2].astype(np.float64)
+    first, second = matrix.same_label_overlaps()
     shifts = np.sum((bounds[first] - bounds[second]) ** 2, axis=1)
-    between_units = np.bincount(first, shifts * ballots.n_marks[second], len(bounds))
-    n_silent = ballots.n_eligible - ballots.count_marking(first, second)
-    distance = 2 * ballots.n_marks * (between_units + n_silent * np.diff(bounds)[:, 0] ** 2)
-    return np.bincount(ballots.documents, distance / (ballots.n_eligible - 1), len(corpus))
+    between_units = np.bincount(first, shifts * matrix.n_marks[second], len(bounds))
+    n_silent = matrix.n_eligible - matrix.count_marking(first, second)
+    distance = 2 * matrix.n_marks * (between_units + n_silent * np.diff(bounds)[:, 0] ** 2)
+    return np.bincount(matrix.documents, distance / (matrix.n_eligible - 1), len(corpus))
 
 
 def _gap_lengths(corpus: Corpus, lines: Ints) -> Ints:

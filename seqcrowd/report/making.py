@@ -6,26 +6,40 @@ from dataclasses import replace
 import numpy as np
 
 from seqcrowd import progress
+from seqcrowd.analysis.acceptance import is_sure
 from seqcrowd.analysis.agreement import measure_agreement
-from seqcrowd.analysis.ballots import Ballots
-from seqcrowd.analysis.clusters import find_clusters
+from seqcrowd.analysis.clusters import find_clusters, has_confusions
 from seqcrowd.analysis.comparison import against_answers, against_the_others
-from seqcrowd.analysis.confusions import find_confusions
+from seqcrowd.analysis.confusions import count_outcomes, find_confusions
+from seqcrowd.analysis.contributions import measure_contributions, weigh_votes
+from seqcrowd.analysis.conventions import find_conventions
 from seqcrowd.analysis.copying import find_copies
-from seqcrowd.analysis.disputes import find_disputes, is_disputed
+from seqcrowd.analysis.dispute_queue import Disputes, find_disputes
+from seqcrowd.analysis.disputes import is_disputed, unpack_documents
 from seqcrowd.analysis.habits import find_habits
-from seqcrowd.analysis.pairs import measure_pairs
-from seqcrowd.analysis.queue import is_sure
+from seqcrowd.analysis.pairs import is_paired, measure_pairs
+from seqcrowd.analysis.phrases import find_disputed_phrases, find_inconsistencies
+from seqcrowd.analysis.places import Places
 from seqcrowd.analysis.ratings import count_errors, rate
+from seqcrowd.analysis.trends import find_trends
+from seqcrowd.analysis.vote_matrix import VoteMatrix
+from seqcrowd.analysis.workloads import measure_workloads
 from seqcrowd.data.alignment import project
+from seqcrowd.data.arrays import Ints, positions
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.overlaps import is_outermost
+from seqcrowd.details.agreement import rate_details
 from seqcrowd.errors import InputError, SeqcrowdWarning
 from seqcrowd.metrics.evaluation import evaluate
-from seqcrowd.report.contents import Report, Summary, Workload
+from seqcrowd.report.contents import DetailAgreement, DetailRating, Report, Summary
 from seqcrowd.report.steps import next_steps
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.methods import make_model
+
+# A page holds disputed documents for its search up to about this size.
+_SEARCHABLE_BYTES = 2_000_000
+_DOCUMENT_BYTES, _VOTE_BYTES, _SPAN_BYTES = 100, 10, 16
 
 
 def make_report(
@@ -43,6 +57,7 @@ def make_report(
     Parameters
     ----------
     corpus : Corpus
+        An expert's votes in it are known answers: they are not rated, nor counted in agreement.
     model : str or fitted model
         The name of a method, which is then fitted on the corpus, or a model to use as it is.
     known : Corpus, optional
@@ -50,40 +65,78 @@ def make_report(
     gold : Corpus, optional
         True answers that are only scored against. They change no estimate.
     disputes, clusters : int
-        The most disputed documents to include, and the most clusters of annotators to form.
+        The most disputed documents to list, and the most clusters of annotators to form.
     random_state : int
         The seed of the clustering.
+
+    Examples
+    --------
+    >>> report = seqcrowd.make_report(seqcrowd.read("votes.jsonl"))
+    >>> report.frames()["agreement"][["label", "exact_f1", "fleiss_kappa"]]
+    >>> report.save("report.html")
     """
     if disputes < 0 or clusters < 1:
         raise InputError("A report needs disputes of at least 0 and clusters of at least 1")
-    if not corpus.n_votes:
+    if corpus.is_expert.all():
         raise InputError("There is no vote to report on", "Give the annotators' export")
     if isinstance(model, str):
         model = make_model(model).fit(corpus, known=known)
     consensus = model.predict(corpus, known=known)
     evaluation = None if gold is None else evaluate(consensus, gold, skip_missing=True)
 
-    corpus = corpus.with_labels(corpus.labels + consensus.labels)
-    known = None if known is None else _onto(corpus, known).with_labels(corpus.labels)
-    answers = None if gold is None else _onto(corpus, gold)
-    ballots = Ballots.from_corpus(corpus)
-    copies = find_copies(ballots)
-    comparison = against_the_others(corpus, model, known, [pair[:2] for pair in copies])
+    whole = corpus.with_labels(corpus.labels + consensus.labels)
+    whole = replace(whole, abstainers=tuple(sorted({*corpus.abstainers, *model.abstainers_})))
+    corpus, known = _without_experts(whole), _known_answers(whole, known)
+    gold = None if gold is None else _onto(corpus, gold)
+    matrix = VoteMatrix.from_corpus(corpus)
+    copies = find_copies(matrix)
+    nests = not is_outermost(consensus.spans).all()
+    comparison = against_the_others(corpus, model, known, [x[:2] for x in copies], nests=nests)
+
     with progress.task("Measuring agreement and habits"):
-        agreement, _ = measure_agreement(corpus, ballots)
+        ratings = rate(comparison)
+        likely = consensus.candidates
+        if likely is None or not has_confusions(model):
+            likely = weigh_votes(matrix, np.array([x.f1 for x in ratings if x.label is None]))
+        agreement, document_agreement = measure_agreement(corpus, matrix)
+        groups = find_clusters(corpus, model, clusters, random_state)
+        places = Places.from_votes(corpus, matrix)
+        topics = rate_details(corpus, consensus, known)
+
+        queue = find_disputes(consensus, whole, known)
+        errors = np.bincount(queue.documents, queue.errors, len(corpus))
+        disputed = np.flatnonzero(is_disputed(corpus))
+        least_sure = disputed[np.lexsort((-errors[disputed], consensus.confidence[disputed]))]
+        worst = _searchable(
+            corpus, disputed[np.argsort(-errors[disputed], kind="stable")], disputes
+        )
         report = Report(
-            summary=_summarise(corpus, model, consensus, known),
+            summary=_summarise(whole, corpus, model, consensus, known, queue, len(disputed)),
             next_steps=[],
-            workloads=_workloads(corpus),
-            ratings=rate(comparison),
+            workloads=measure_workloads(corpus),
+            contributions=measure_contributions(comparison, consensus.spans, likely, gold),
+            trends=find_trends(corpus, matrix),
+            ratings=ratings,
             errors=count_errors(comparison),
             habits=find_habits(comparison, copies),
-            clusters=find_clusters(corpus, model, clusters, random_state),
+            clusters=groups,
+            outcomes=count_outcomes(comparison, groups),
             confusions=find_confusions(comparison),
             agreement=agreement,
             pairs=measure_pairs(corpus),
-            disputes=find_disputes(corpus, consensus, answers, disputes),
-            gold_ratings=[] if answers is None else rate(against_answers(corpus, answers)),
+            document_agreement=document_agreement,
+            detail_agreement=[DetailAgreement(*topic[:-1]) for topic in topics],
+            detail_ratings=[
+                DetailRating(name, topic.group, topic.name, *figures)
+                for topic in topics
+                for name, figures in topic.annotators.items()
+            ],
+            disputed_phrases=find_disputed_phrases(corpus, places),
+            inconsistencies=find_inconsistencies(corpus, places),
+            conventions=find_conventions(corpus, matrix),
+            disputes=unpack_documents(corpus, consensus, gold, errors, least_sure[:disputes]),
+            searchable=unpack_documents(corpus, consensus, gold, errors, worst),
+            gold_ratings=[] if gold is None else rate(against_answers(corpus, gold)),
             evaluation=evaluation,
         )
     return replace(report, next_steps=next_steps(report))
@@ -92,15 +145,61 @@ def make_report(
 def _onto(corpus: Corpus, answers: Corpus) -> Corpus:
     """Move answers onto the corpus, one for each document. The user has heard what that costs."""
     with warnings.catch_warnings(action="ignore", category=SeqcrowdWarning):
-        moved = project(answers, corpus.documents)
-    return moved.keep_votes(np.diff(moved.votes.owners, append=len(moved)) > 0)
+        return _last_votes(project(answers, corpus.documents))
+
+
+def _last_votes(corpus: Corpus) -> Corpus:
+    return corpus.keep_votes(np.diff(corpus.votes.owners, append=len(corpus)) > 0)
+
+
+def _known_answers(corpus: Corpus, known: Corpus | None) -> Corpus | None:
+    """Return `known` on the documents of the corpus, and an expert's vote where it has none."""
+    if known is not None:
+        known = _onto(corpus, known).with_labels(corpus.labels)
+    if not corpus.is_expert.any():
+        return known
+    experts = _last_votes(corpus.keep_votes(corpus.is_expert))
+    if known is None:
+        return experts
+    rows = np.arange(len(corpus)) + len(corpus) * (known.votes.lengths == 0)
+    return replace(Corpus.concatenate([known, experts]).take(rows), documents=corpus.documents)
+
+
+def _without_experts(corpus: Corpus) -> Corpus:
+    """Leave out the experts' votes, and the names of those who gave no other."""
+    if not corpus.is_expert.any():
+        return corpus
+    rest = corpus.keep_votes(~corpus.is_expert)
+    names = tuple(corpus.annotators[i] for i in np.union1d(rest.votes.values, rest.skips.values))
+    number = positions(corpus.annotators, names)
+    votes, skips = (who.holding(number[who.values]) for who in (rest.votes, rest.skips))
+    return replace(rest, annotators=names, votes=votes, skips=skips)
+
+
+def _searchable(corpus: Corpus, rows: Ints, n_listed: int) -> Ints:
+    """Return the first `n_listed` of some documents and, unless that is 0, as many more as fit."""
+    if not n_listed:
+        return rows[:0]
+    n_spans = np.diff(corpus.spans.offsets[corpus.votes.offsets])
+    sizes = _DOCUMENT_BYTES + _VOTE_BYTES * corpus.votes.lengths + _SPAN_BYTES * n_spans
+    texts = [len(corpus.documents.texts[row].encode(errors="replace")) for row in rows.tolist()]
+    n_fitting = int(np.sum(np.cumsum(sizes[rows] + texts) <= _SEARCHABLE_BYTES))
+    return rows[: max(n_listed, n_fitting)]
 
 
 def _summarise(
-    corpus: Corpus, model: SpanModel, consensus: Consensus, known: Corpus | None
+    whole: Corpus,
+    corpus: Corpus,
+    model: SpanModel,
+    consensus: Consensus,
+    known: Corpus | None,
+    queue: Disputes,
+    n_disputed: int,
 ) -> Summary:
+    """Count the project; `corpus` is `whole` without the experts."""
     is_open = np.ones(len(corpus), bool) if known is None else known.votes.lengths == 0
     votes = corpus.votes.lengths[is_open]
+    errors_so_far = np.cumsum(queue.errors)
     return Summary(
         method=model.describe(),
         documents=len(corpus),
@@ -109,19 +208,14 @@ def _summarise(
         annotators=len(corpus.annotators),
         labels=list(corpus.labels),
         consensus_spans=len(consensus.span_confidence),
-        disputed_documents=int(is_disputed(corpus).sum()),
-        unsure_documents=int(np.sum(~is_sure(consensus, corpus))),
+        disputed_documents=n_disputed,
+        unsure_documents=int(np.sum(~is_sure(consensus, whole))),
         single_vote_documents=int(np.sum(votes == 1)),
         unseen_documents=int(np.sum(votes == 0)),
         known_documents=int(np.sum(~is_open)),
+        disputes=len(queue),
+        expected_errors=float(queue.errors.sum()),
+        urgent_disputes=int(np.sum(errors_so_far - queue.errors < queue.errors.sum() / 2)),
+        experts=tuple(whole.annotators[i] for i in np.unique(whole.votes.values[whole.is_expert])),
+        paired_annotators=int(is_paired(corpus).sum()),
     )
-
-
-def _workloads(corpus: Corpus) -> list[Workload]:
-    voters = corpus.votes.values
-    counts = (
-        np.bincount(who, minlength=len(corpus.annotators)).tolist()
-        for who in (voters, voters[corpus.spans.lengths == 0], corpus.skips.values)
-    )
-    scopes = [list(corpus.scopes[x]) if x in corpus.scopes else None for x in corpus.annotators]
-    return list(map(Workload, corpus.annotators, *counts, scopes))

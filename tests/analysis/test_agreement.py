@@ -7,9 +7,9 @@ from sklearn.metrics import cohen_kappa_score
 
 from seqcrowd.analysis import pairs as pairing
 from seqcrowd.analysis.agreement import measure_agreement
-from seqcrowd.analysis.ballots import Ballots
 from seqcrowd.analysis.intervals import bootstrap_intervals
 from seqcrowd.analysis.pairs import measure_pairs
+from seqcrowd.analysis.vote_matrix import VoteMatrix
 from seqcrowd.data.spans import spans_to_tags
 from seqcrowd.simulation.crowds import simulate_crowd
 from seqcrowd.simulation.texts import invent_news
@@ -18,7 +18,7 @@ from tests.metrics.building import crowd
 
 
 def pooled(corpus):
-    return measure_agreement(corpus, Ballots.from_corpus(corpus))[0]
+    return measure_agreement(corpus, VoteMatrix.from_corpus(corpus))[0]
 
 
 def tags_by_annotator(corpus, label=None):
@@ -158,7 +158,7 @@ def test_label_agreement_counts_only_spans_with_the_same_bounds():
 
 
 def test_a_documents_figures_are_those_of_a_corpus_of_it_alone(simulated):
-    _, documents = measure_agreement(simulated, Ballots.from_corpus(simulated))
+    _, documents = measure_agreement(simulated, VoteMatrix.from_corpus(simulated))
     for document in documents[:8]:
         alone = pooled(simulated.take([document.row]))[0]
         for name in document._fields[3:]:

@@ -1,7 +1,7 @@
 import pytest
 
-from seqcrowd.analysis.ballots import Ballots
 from seqcrowd.analysis.copying import find_copies
+from seqcrowd.analysis.vote_matrix import VoteMatrix
 from seqcrowd.report.making import make_report
 from seqcrowd.simulation.crowds import RANDOM_SPAMMER, SILENT_SPAMMER, Habits, simulate_crowd
 from seqcrowd.simulation.texts import invent_news
@@ -104,7 +104,7 @@ def test_a_copy_does_not_vouch_for_its_source(gold):
 
 def test_copying_is_found_at_three_votes_a_document(gold):
     people = {"a": FAIR, "b": FAIR, "c": FAIR, "copy": Habits(copies="source"), "source": SLOPPY}
-    copies = find_copies(Ballots.from_corpus(simulate_crowd(gold, people)))
+    copies = find_copies(VoteMatrix.from_corpus(simulate_crowd(gold, people)))
     assert [pair[:2] for pair in copies] == [(3, 4)]
 
 
@@ -113,7 +113,7 @@ def test_copying_is_found_at_three_votes_a_document(gold):
 def test_two_faultless_or_two_idle_annotators_are_not_copies(gold, twin, others):
     people = {"a": twin, "b": twin} | {f"other-{i}": SLOPPY for i in range(others)}
     corpus = simulate_crowd(gold, people, votes_per_document=len(people))
-    assert find_copies(Ballots.from_corpus(corpus)) == []
+    assert find_copies(VoteMatrix.from_corpus(corpus)) == []
 
 
 def test_an_unused_label_suggests_a_scope():

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -86,11 +87,33 @@ def test_known_answers_rate_one_who_works_alone():
 
 
 @pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
-@pytest.mark.parametrize("layers", [None, "labels"])
-def test_nested_spans_are_not_held_against_anyone(layers):
-    corpus = crowd(*[dict.fromkeys("abc", "[[Tarnby LOC] Bank ORG] fell")] * 6)
-    report = make_report(corpus, make_model("bsc-cm", layers=layers).fit(corpus))
-    assert {(row["f1"], row["spans"]) for row in report.annotators} == {(1, 12 if layers else 6)}
+@pytest.mark.parametrize(
+    ("method", "layers"),
+    [("bsc-cm", None), ("bsc-cm", "labels"), ("span-vote", None), ("auto", None)],
+)
+def test_nested_spans_are_rated_under_any_method(method, layers):
+    lines = dict.fromkeys("abc", "[[Tarnby LOC] Bank ORG] fell") | {"d": "[Tarnby Bank ORG] fell"}
+    corpus = crowd(*[lines] * 6)
+    rows = by_name(make_report(corpus, make_model(method, layers=layers).fit(corpus)))
+    assert {(rows[name]["f1"], rows[name]["spans"]) for name in "abc"} == {(1, 12)}
+    assert (rows["d"]["precision"], rows["d"]["recall"]) == (1, 0.5)
+
+
+def test_a_source_that_abstains_is_not_blamed_for_its_silence():
+    right = "[Ivo PER] left [Tarnby LOC]"
+    lines = {"a": right, "b": right, "c": right, "list": "Ivo left [Tarnby LOC]"}
+    report = make_report(replace(crowd(*[lines] * 12), abstainers=("list",)), "span-vote")
+    row = by_name(report)["list"]
+    assert (row["abstains"], row["precision"], row["coverage"], row["habits"]) == (True, 1, 0.5, [])
+    assert not any(step.annotators for step in report.next_steps)
+
+
+def test_known_answers_come_before_an_experts_on_their_documents():
+    lines = {"a": "[Ivo PER] left Tarnby", "boss": "[Ivo PER] left [Tarnby LOC]"}
+    corpus = crowd(lines, lines).with_experts(["boss"])
+    report = make_report(corpus, "mv", known=answers(lines["a"]))
+    assert [(x["annotator"], x["reference_spans"]) for x in report.annotators] == [("a", 3)]
+    assert (report.summary.experts, report.summary.known_documents) == (("boss",), 2)
 
 
 def test_ratings_and_error_kinds_against_answers():

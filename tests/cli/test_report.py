@@ -1,6 +1,10 @@
+import csv
 import json
+from pathlib import Path
 
 import pytest
+
+CASES = Path(__file__).parents[1] / "cases"
 
 
 @pytest.fixture
@@ -44,3 +48,10 @@ def test_a_bad_output_is_refused_before_any_work(run, export, tmp_path):
         (line,) = run("report", copy, "-o", output, code=1).err.splitlines()
         assert message in line
     assert copy.read_bytes() == export.read_bytes()
+
+
+def test_a_csv_holds_the_agreement_on_each_document(run, tmp_path):
+    votes, table = CASES / "agreement-per-document-csv" / "in.jsonl", tmp_path / "agreement.csv"
+    run("report", votes, "--method", "mv", "-o", table)
+    rows = csv.DictReader(table.read_text("utf-8").splitlines())
+    assert {row["id"]: round(float(row["exact_f1"]), 2) for row in rows} == {"d1": 0.71, "d2": 1}

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from seqcrowd.data.unpacked import ConsensusSpan, Rival
 from seqcrowd.report.making import make_report
 from seqcrowd.simulation.crowds import RANDOM_SPAMMER, draw_crowd, simulate_crowd
 from seqcrowd.simulation.texts import invent_news
 from tests.metrics.building import answers, crowd
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "</script><script>window.ran=1</script><img/src=x>\"'&amp;"
 
@@ -109,21 +112,175 @@ def test_disputes_are_searched_and_filtered(visit, report):
     page = visit(report)
     section, shown = page.locator("#disputes"), page.locator("article:visible h3 bdi")
     section.locator("[data-filter=voters]").select_option(label="spammer")
-    voted = [x for x in report.disputes if any(vote.annotator == "spammer" for vote in x.votes)]
+    voted = [x for x in report.searchable if any(vote.annotator == "spammer" for vote in x.votes)]
     assert shown.all_inner_texts() == [str(x.id) for x in voted[:10]]
     section.get_by_role("searchbox").fill(voted[-1].text)
+    assert voted[-1].id not in [x.id for x in report.searchable[:30]]
     assert shown.all_inner_texts() == [str(voted[-1].id)]
+    section.get_by_role("searchbox").fill("no such words")
+    total = report.summary.disputed_documents
+    assert (
+        section.get_by_role("status").inner_text()
+        == f"No match among all {total} disputed documents."
+    )
     assert page.locator("#gold circle").count() == len(report.evaluation.calibration.bins)
 
 
-def test_a_narrow_screen_folds_the_text_and_loses_none(visit, report):
-    page = visit(report, width=360)
-    page.locator("#annotators [aria-expanded]").first.click()
+@pytest.fixture(scope="module")
+def nested():
+    """Two annotators on long documents, with long labels on spans that nest."""
+    amount = "[3.95 [km UnitOfMeasurement] Quantity]"
+    clause = (
+        "under the conditions that were set out in the earlier and much longer survey of the coast"
+    )
+    filler = " and so it went on" * 12
+    first = f"[a MeasuredProperty] is [{amount} {clause} Qualifier] at [Tarnby Place]{filler} "
+    second = f"[a MeasuredEntity] is {amount} [{clause} Qualifier] at [Tarnby Place]{filler} "
+    people = {"annotator.with.a.long.name@example.org": first * 7, "bo": second * 7}
+    ids = [f"S0019103511004994-1399-with-a-long-tail-{i}" for i in range(12)]
+    corpus = crowd(*[people] * 12, ids=ids)
+    return make_report(corpus, "span-vote", gold=answers(first * 7, ids=ids[:1]))
+
+
+# The text of every element that is cut by its own box, by one that scrolls, or by the window.
+CLIPPED = """[...document.querySelectorAll("body *:not(svg *, option)")].filter((node) => {
+  if (!node.checkVisibility()) return false;
+  const { left, right } = node.getBoundingClientRect();
+  return left < 0 || right > innerWidth || (node.clientWidth && node.scrollWidth > node.clientWidth + 1);
+}).map((node) => `${node.tagName}.${node.className}: ${node.textContent.slice(0, 40)}`)"""
+
+
+def open_everything(page):
+    page.evaluate("""() => {
+      document.querySelectorAll(".item:not([hidden]) [aria-expanded], .rest").forEach((x) => x.click());
+      document.querySelectorAll("details").forEach((x) => (x.open = true));
+    }""")
     settle(page)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    first = page.locator("article").first
-    assert first.locator(".grid").count() > 1
-    assert " ".join(first.locator("[scope=col]").all_inner_texts()) == report.disputes[0].text
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.parametrize("project", ["nested", "report"])
+def test_no_label_or_number_is_clipped(visit, request, project, width):
+    report = request.getfixturevalue(project)
+    page = visit(report, width=width)
+    open_everything(page)
+    assert not "\n".join(page.evaluate(CLIPPED))
+    bars = page.eval_on_selector_all(
+        ".grid .bar", "bars => bars.map((x) => [x.firstChild.textContent, x.offsetHeight])"
+    )
+    assert {label for label, _ in bars} == set(report.summary.labels)
+    assert max(height for _, height in bars) < 25
+    assert not page.locator("[data-example]:visible:not(:has(.grid))").count()
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_every_passage_opens_and_agreed_text_is_left_out(visit, nested, width):
+    first = visit(nested, width=width).locator("article").first
+    assert first.locator(".dispute:visible").count() == 4
+    first.get_by_role("button", name="Show 3 more passages").click()
+    assert first.locator(".dispute:visible").count() == 7
+    for passage in first.locator(".dispute").all():
+        text = " ".join(passage.locator("[scope=col]").all_inner_texts())
+        assert "a is 3.95 km under the conditions that" in text
+        assert text.count("so it went") < 6
+        assert "Quantity" in passage.locator(".everyone .bar").all_inner_texts()
+        assert "Quantity" not in passage.locator(".vote .bar").all_inner_texts()
+
+
+def test_a_passage_is_folded_anew_when_the_window_narrows(visit, nested):
+    page = visit(nested)
+    passage = page.locator(".dispute").first
+    lines, words = (
+        passage.locator(".grid").count(),
+        passage.locator("[scope=col]").all_inner_texts(),
+    )
+    page.set_viewport_size({"width": 390, "height": 900})
+    settle(page)
+    assert passage.locator(".grid").count() > lines
+    assert " ".join(passage.locator("[scope=col]").all_inner_texts()) == " ".join(words)
+    assert max(x.bounding_box()["height"] for x in passage.locator("[scope=col]").all()) < 30
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_back_restores_the_filters_with_their_lists(visit, nested, width):
+    page = visit(nested, width=width)
+    disputes, annotators = page.locator("#disputes"), page.locator("#annotators")
+    disputes.get_by_role("searchbox").fill("tail-11")
+    annotators.get_by_role("searchbox").fill("example.org")
+
+    def state():
+        settle(page)
+        values = [x.get_by_role("searchbox").input_value() for x in (disputes, annotators)]
+        return [*values, page.locator("article").count(), len(names(page))]
+
+    assert state() == ["tail-11", "example.org", 1, 1]
+    page.evaluate("location.hash = '#annotator-1'")
+    assert state() == ["tail-11", "", 1, 2]
+    page.go_back()
+    assert state() == ["tail-11", "example.org", 1, 1]
+    page.goto("about:blank")
+    page.go_back()
+    assert state() == ["tail-11", "example.org", 1, 1]
+    disputes.get_by_role("button", name="Clear").click()
+    assert state() == ["", "example.org", 10, 1]
+
+
+def test_annotator_and_label_filter_together_and_are_highlighted(visit):
+    corpus = crowd(
+        {"a": "[Ivo PER] left Tarnby", "b": "Ivo left [Tarnby LOC]"},
+        {"a": "Üna left [Korsa LOC]", "b": "[Üna PER] left Korsa"},
+    )
+    page = visit(make_report(corpus, "span-vote"))
+    section, shown = page.locator("#disputes"), page.locator("article h3 bdi")
+    section.get_by_label("Label").select_option(label="PER")
+    assert shown.count() == 2
+    section.get_by_label("Annotator").select_option(label="b")
+    assert shown.all_inner_texts() == ["d1"]
+    assert section.locator("tr:has(.highlighted)").inner_text().split() == ["b", "PER"]
+    section.get_by_role("searchbox").fill("una")
+    assert section.locator(".grid mark").all_inner_texts() == ["Üna"]
+
+
+def test_a_span_that_nobody_marked_is_explained_found_by_label_and_has_only_likely_rivals(visit):
+    report = make_report(
+        crowd({"a": "[Ivo PER] Renn", "b": "Ivo [Renn ORG]", "c": "[Ivo LOC] Renn"}), "mv"
+    )
+    rivals = [Rival(0, 8, "PER", "Ivo Renn", 0.3), Rival(0, 8, "ORG", "Ivo Renn", 0.02)]
+    inferred = ConsensusSpan(0, 8, "LOC", "Ivo Renn", 0.6, [], rivals, None)
+    (document,) = report.searchable
+    document = document._replace(consensus=[inferred], votes=document.votes[:2])
+    page = visit(replace(report, searchable=[document]))
+    page.locator("#disputes").get_by_label("Label").select_option(label="LOC")
+    assert page.locator("article .note").inner_text().startswith("Nobody marked “Ivo Renn” as LOC")
+    assert page.locator("article .rival .bar").all_inner_texts() == ["PER 30%"]
+
+
+def test_many_equal_votes_share_a_row(visit):
+    lines = {f"a{i:02}": "[Ivo PER] left" for i in range(20)} | {"z": "Ivo left"}
+    page = visit(make_report(crowd(lines), "mv"))
+    assert page.locator("article .vote [scope=row]").all_inner_texts() == ["a00 +19", "z"]
+
+
+def test_printing_shows_every_row_and_then_restores_the_page(visit, report):
+    page = visit(report)
+    page.evaluate("""addEventListener("beforeprint", () => {
+      const count = (selector) => document.querySelectorAll(selector).length;
+      const widths = [...document.querySelectorAll(".grid")].map((grid) => grid.offsetWidth);
+      window.printed = [count("tbody.item:not([hidden])"), count("article"), Math.max(...widths) <= 620];
+    })""")
+    page.pdf()
+    assert page.evaluate("printed") == [30, 30, True]
+    assert (len(names(page)), page.locator("article").count()) == (25, 10)
+
+
+def test_a_notebook_shows_a_working_page(browser, report):
+    page = browser.new_page()
+    page.set_content(report._repr_html_())
+    frame = page.frame_locator("iframe")
+    frame.locator("#next").get_by_role("link", name="spammer").first.click()
+    assert frame.locator(".opened:visible h4").inner_text() == "Looks random"
+    assert frame.locator("article").count() == 10
+    page.close()
 
 
 def test_markup_in_anything_of_a_users_shows_as_text(visit):

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from openpyxl import load_workbook
 
 from seqcrowd import InputError
-from seqcrowd.analysis.disputes import Dispute, Reading
-from seqcrowd.data.spans import Span
+from seqcrowd.report.citing import AgreementTable
+from seqcrowd.report.drawing import label_colours
 from seqcrowd.report.making import make_report
-from seqcrowd.report.passages import direction, lay_out
+from seqcrowd.report.wording import decimal
 from seqcrowd.simulation.crowds import simulate_crowd
 from seqcrowd.simulation.texts import invent_news
 from tests.metrics.building import answers, crowd
@@ -74,9 +75,11 @@ def test_degenerate_projects_get_a_report(documents, method, tmp_path):
     gold = answers(*(lines["a"] for lines in documents))
     report = make_report(crowd(*documents), method, gold=gold)
     report.save(tmp_path / "report.json")
+    report.save(tmp_path / "report.xlsx")
     assert json.loads((tmp_path / "report.json").read_text())["next_steps"]
     assert ">nan" not in report.to_html().lower()
     assert "kind" in report.frames()["habits"]
+    assert "cohen_kappa" in report.frames()["pairs"]
 
 
 def test_a_report_needs_votes():
@@ -84,46 +87,59 @@ def test_a_report_needs_votes():
         make_report(crowd({"a": "it rained"}).keep_votes(np.array([False])))
 
 
-def dispute_of(text, *votes):
-    readings = [Reading(f"a{i}", [Span(*x) for x in v], []) for i, v in enumerate(votes)]
-    return Dispute("d", text, 0.5, [], readings, None)
+def test_released_records_unpack_as_they_did(report):
+    records = report.summary, report.workloads[0], report.ratings[0], report.disputes[0]
+    assert list(map(len, records)) == [12, 5, 15, 6]
+    assert (len(report.agreement[0]), len(report.pairs[0])) == (5, 7)
 
 
-def marked_text(passage, row):
-    ends = np.cumsum([cell.width for cell in row.cells])
-    assert ends[-1] == len(passage.columns)
-    return [
-        " ".join(passage.columns[end - cell.width : end])
-        for cell, end in zip(row.cells, ends, strict=True)
-        if cell.mark
-    ]
+def test_the_page_ranks_documents_by_expected_errors_and_can_search_them_all(report):
+    assert len(report.searchable) == report.summary.disputed_documents
+    assert np.all(np.diff([document.expected_errors for document in report.searchable]) <= 0)
 
 
-def test_spans_lie_under_their_words_and_nested_ones_on_a_row_of_their_own():
-    text = "The Royal Tarnby Savings Bank of old fell"
-    (passage,), _ = lay_out(dispute_of(text, [(4, 29, "ORG"), (10, 16, "LOC")], [(10, 36, "ORG")]))
-    assert " ".join(passage.columns) == text
-    assert [(row.names, marked_text(passage, row)) for row in passage.rows] == [
-        (["Consensus"], []),
-        (["a0"], ["Royal Tarnby Savings Bank"]),
-        (["a0"], ["Tarnby"]),
-        (["a1"], ["Tarnby Savings Bank of old"]),
-    ]
+def test_no_disputes_means_no_whole_document_on_the_page():
+    lines = {"a": "[Ivo PER] left" + " and so on" * 9 + " secretly", "b": "Ivo"}
+    assert "secretly" in make_report(crowd(lines), "mv").to_html()
+    assert "secretly" not in make_report(crowd(lines), "mv", disputes=0).to_html()
 
 
-def test_a_long_document_shows_a_few_disputed_passages():
-    sentence = "Ivo " + "and so on " * 30
-    spans = [(i * len(sentence), i * len(sentence) + 3, "PER") for i in range(50)]
-    passages, omitted = lay_out(dispute_of(sentence * 50, spans, spans[:40]))
-    assert (len(passages), omitted) == (4, 6)
-    assert all([marked_text(x, row) for row in x.rows[1:]] == [["Ivo"], []] for x in passages)
+def test_the_workbook_has_every_table_and_keeps_text_as_text(tmp_path):
+    lines = {"=1+1": "[Ivo PER] left" + " so" * 12_000, "b": "Ivo left"}
+    report = make_report(crowd(lines), "mv", gold=answers(lines["=1+1"]))
+    report.save(tmp_path / "report.xlsx")
+    workbook, frames = load_workbook(tmp_path / "report.xlsx"), report.frames()
+    assert workbook.sheetnames == ["summary", *frames, "evaluation"]
+    for name, frame in frames.items():
+        header, *rows = workbook[name].values
+        assert (list(header), len(rows)) == (list(frame.columns), len(frame))
+    first = workbook["pairs"]["A2"]
+    assert (first.value, first.data_type) == ("=1+1", "s")
+    assert workbook["disputes"]["B2"].value.endswith("the JSON report has all of it)")
 
 
-def test_many_equal_votes_share_a_row():
-    (passage,), _ = lay_out(dispute_of("Ivo left", [], *[[(0, 3, "PER")]] * 20))
-    assert [len(row.names) for row in passage.rows[1:]] == [20, 1]
+def test_the_table_for_papers_escapes_labels_and_picks_its_kappa():
+    lines = {"a": "[Ivo A_B|C] left [Tarnby 5%]", "b": "[Ivo A_B|C] left Tarnby"}
+    table = AgreementTable(make_report(crowd(lines, lines), "mv"))
+    assert "| Cohen's κ |" in table.markdown()
+    assert r"| A\_B\|C | 4 | 100 [100, 100] |" in table.markdown()
+    assert r"A\_B\textbar{}C & 4 & 100 {\tiny [100, 100]} &" in table.latex()
+    assert r"5\% & 2 &" in table.latex()
+    assert table.latex().isascii()
+    three = AgreementTable(make_report(crowd(lines | {"c": lines["a"]}), "mv"))
+    assert r"Fleiss' $\kappa$" in three.latex()
 
 
-def test_most_letters_decide_the_direction():
-    texts = ["Velt شركة كبيرة في القاهرة", "שלום said the Velt spokesman", "北京", "12"]
-    assert list(map(direction, texts)) == ["rtl", "ltr", "ltr", "ltr"]
+def test_zero_has_no_sign_and_no_two_labels_share_a_colour():
+    assert [decimal(-0.001), decimal(0.001, sign="+"), decimal(-0.01)] == ["0.00", "0.00", "-0.01"]
+    for n in (8, 9, 1000):
+        assert len(set(label_colours([f"L{i}" for i in range(n)]).values())) == n
+
+
+def test_outcomes_add_up_to_the_error_kinds(report):
+    for outcome, kind in (("exact", "exact_match"), ("missed", "missed_span")):
+        assert sum(getattr(x, outcome) for x in report.outcomes) == sum(
+            x[kind] for x in report.errors
+        )
+    best = report.annotators[0]["cluster"]
+    assert all(x.exact > x.spans / 2 for x in report.outcomes if x.cluster == best)

@@ -1,111 +1,74 @@
-"use strict";
+// Starts the lists, draws the examples, and answers clicks.
 
-// The page is complete as it is served: scripts only order, hide, reveal and fold its parts.
+const data = JSON.parse(document.querySelector("#data").textContent);
+const colours = new Map(data.colours);
 
-const searchable = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-const collator = new Intl.Collator(undefined, { numeric: true });
+/** Draw an example of the page's data. Spans that its reference lacks are dashed. */
+function drawExample(box) {
+  const { text, rows, hasReference } = data.examples[box.dataset.example];
+  const reference = new Set(rows[0][1].map(String));
+  const unpack = (span) => {
+    const [start, end, label] = span;
+    return { start, end, label: data.colours[label][0], differs: hasReference && !reference.has(String(span)) };
+  };
+  const kind = (row) => (hasReference && row === 0 ? "consensus" : "vote");
+  const unpacked = rows.map(([name, spans], row) => ({ kind: kind(row), name, spans: spans.map(unpack) }));
+  drawPassage(box, { text, rows: unpacked, colours });
+}
 
-/** A section whose `.item`s can be searched and filtered, and are shown a page at a time. */
-class Listing {
-  constructor(section) {
-    this.section = section;
-    this.page = this.limit = Number(section.dataset.page);
-    this.controls = [...section.querySelectorAll(".filters input, .filters select")];
-    this.status = section.querySelector(".more [role=status]");
-    this.more = section.querySelector(".more button");
-    this.texts = new Map();
-    for (const item of this.items) {
-      const parts = [...item.querySelectorAll(".searched")].map((part) => part.textContent);
-      this.texts.set(item, searchable(parts.join(" ")));
-    }
-    section.querySelector(".filters").addEventListener("input", () => this.show(this.page));
-    this.more.addEventListener("click", () => this.showMore());
-    this.show(this.page);
-  }
+/** Draw the examples within an element that has been opened. */
+function drawExamples(within) {
+  const boxes = [...within.querySelectorAll("[data-example]:not(.passage)")];
+  boxes.filter((box) => !box.closest("[hidden], details:not([open])")).forEach(drawExample);
+}
 
-  get items() {
-    return [...this.section.querySelectorAll(".item")];
-  }
-
-  passes(item, { value, dataset }) {
-    if (!value) return true;
-    if (dataset.filter) return item.dataset[dataset.filter].split(" ").includes(value);
-    if (dataset.least) return Number(item.dataset[dataset.least]) >= Number(value);
-    return this.texts.get(item).includes(searchable(value.trim()));
-  }
-
-  show(limit) {
-    this.limit = limit;
-    let matches = 0;
-    for (const item of this.items) {
-      const matched = this.controls.every((control) => this.passes(item, control));
-      item.hidden = !matched || ++matches > limit;
-    }
-    const { noun } = this.status.dataset;
-    this.status.textContent = matches
-      ? `Showing ${Math.min(matches, limit)} of ${matches} ${noun}.`
-      : `No ${noun} match.`;
-    this.more.hidden = matches <= limit;
-  }
-
-  showMore() {
-    const hidden = this.items.filter((item) => item.hidden);
-    this.show(2 * this.limit);
-    // The button may vanish, so the keyboard moves on to the first of the new items.
-    hidden.find((item) => !item.hidden)?.querySelector("button, summary").focus();
-  }
-
-  reveal(item) {
-    for (const control of this.controls) control.value = "";
-    this.show(Math.max(this.limit, this.items.indexOf(item) + 1));
+async function copy(button) {
+  const source = button.nextElementSibling;
+  getSelection().selectAllChildren(source);
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Selected: copy it with the keyboard";
   }
 }
 
-/** Order the annotators by a column. Those without a value come last either way. */
-function sortBy(heading, listing) {
-  const current = heading.getAttribute("aria-sort");
-  const reversed = current === "ascending" ? "descending" : "ascending";
-  const order = current ? reversed : heading.querySelector("button").dataset.order;
-  for (const other of heading.parentElement.children) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", order);
-
-  const sign = order === "ascending" ? 1 : -1;
-  const rows = listing.items.map((item) => {
-    const cell = item.rows[0].cells[heading.cellIndex];
-    return { item, key: cell.dataset.key, text: cell.textContent };
-  });
-  rows.sort((a, b) =>
-    a.key === undefined
-      ? sign * collator.compare(a.text, b.text)
-      : (a.key === "") - (b.key === "") || sign * (a.key - b.key),
-  );
-  heading.closest("table").append(...rows.map((row) => row.item));
-  listing.show(listing.limit);
+// A narrow screen stacks the cells of a table, each under the name of its column.
+for (const { rows: [headings, ...rows] } of document.querySelectorAll(".plain")) {
+  for (const row of rows) for (const cell of row.cells) cell.dataset.name = headings.cells[cell.cellIndex].textContent;
 }
 
-function setOpen(annotator, open) {
-  annotator.querySelector("button").setAttribute("aria-expanded", open);
-  annotator.querySelector(".opened").hidden = !open;
+const annotators = new AnnotatorList(document.querySelector("#annotators"), 25);
+const lists = [annotators];
+if (data.documents.length) lists.push(new DisputeList(document.querySelector("#disputes"), 10, data));
+for (const list of lists) list.start();
+
+function followAddress() {
+  annotators.followAddress();
+  drawExamples(annotators.section);
 }
 
-function goToAnnotator(hash, listing) {
-  const annotator = /^#annotator-\d+$/.test(hash) && document.querySelector(hash);
-  if (!annotator) return;
-  listing.reveal(annotator);
-  setOpen(annotator, true);
-  annotator.scrollIntoView();
-  annotator.querySelector("button").focus({ preventScroll: true });
-}
-
-const annotators = new Listing(document.querySelector("#annotators"));
-if (document.querySelector("#disputes .item")) new Listing(document.querySelector("#disputes"));
-
-document.addEventListener("click", (event) => {
-  const control = event.target.closest(".ratings button, a.who");
+document.addEventListener("click", ({ target }) => {
+  const control = target.closest(".ratings button, a.who, .copy");
   if (!control) return;
-  if (control.matches("a")) goToAnnotator(control.hash, annotators);
-  else if (control.dataset.order) sortBy(control.parentElement, annotators);
-  else setOpen(control.closest(".item"), control.getAttribute("aria-expanded") === "false");
+  if (control.matches(".copy")) {
+    copy(control);
+  } else if (control.matches("a")) {
+    if (control.hash === location.hash) followAddress();
+  } else if (control.dataset.order) {
+    annotators.sortBy(control.parentElement);
+  } else {
+    annotators.setOpen(control.closest(".item"), control.getAttribute("aria-expanded") === "false");
+    drawExamples(control.closest(".item"));
+  }
 });
-window.addEventListener("hashchange", () => goToAnnotator(location.hash, annotators));
-goToAnnotator(location.hash, annotators);
+document.addEventListener("toggle", ({ target }) => drawExamples(target), true);
+addEventListener("hashchange", followAddress);
+for (const [event, printing] of [["beforeprint", true], ["afterprint", false]]) {
+  addEventListener(event, () => {
+    for (const list of lists) list.setPrinting(printing);
+    fitPassages(printing);
+  });
+}
+followAddress();
+drawExamples(document);

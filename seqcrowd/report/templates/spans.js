@@ -119,8 +119,8 @@ class Drawing {
       else columns.push({ start, end });
     }
     for (const column of columns) {
-      const width = this.measure(this.slice(column.start, column.end), this.textFont);
-      column.width = Math.min(width + Drawing.CELL_PADDING, room);
+      const width = this.measure(this.slice(column.start, column.end), this.textFont) + Drawing.CELL_PADDING;
+      column.width = words.length > 1 ? width : Math.min(width, room);
     }
     for (const bar of this.bars.toSorted((a, b) => a.end - a.start - (b.end - b.start))) {
       const above = columns.filter((column) => column.start < bar.end && column.end > bar.start);
@@ -162,9 +162,9 @@ class Drawing {
       return cell;
     });
     const rows = this.rows.map((row) => ({ row, tracks: tracksOf(row.bars, columns) }));
-    const isContested = rows.some(({ row, tracks }) => tracks.length && !row.optional);
+    const hasSpans = rows.some(({ row, tracks }) => tracks.length && !row.optional);
     const drawn = rows.flatMap(({ row, tracks }) => {
-      if (!tracks.length && isContested && !row.optional) tracks = [[]];
+      if (!tracks.length && hasSpans && !row.optional) tracks = [[]];
       return tracks.map((track, i) => this.row(row, i === 0, track, columns));
     });
     const table = element("table", { className: "grid" }, element("tr", {}, corner, ...cells), ...drawn);

@@ -14,7 +14,7 @@ from seqcrowd.metrics.coverage import is_covered
 
 
 @dataclass(frozen=True, eq=False)
-class Ballots:
+class VoteMatrix:
     """The votes for and against every candidate.
 
     An annotator is *eligible* on a candidate if they voted on its document and are not excused.
@@ -43,7 +43,7 @@ class Ballots:
         if candidates is None:
             candidates = Candidates.from_corpus(corpus)
         documents, voters, n = corpus.votes.owners, corpus.votes.values, len(corpus.annotators)
-        partial = np.flatnonzero((corpus.gaps.lengths > 0) | ~corpus.in_scope.all(axis=1)[voters])
+        partial = np.flatnonzero(~is_complete(corpus))
         offered = candidates.spans.take(documents[partial])
         is_excused = ~is_covered(corpus, offered, partial)
         rows = candidates.spans.positions(documents[partial])[is_excused]
@@ -113,6 +113,12 @@ class Ballots:
         keys = np.column_stack([self.documents, self.candidates.spans.values[:, :2]])
         is_new: Bools = np.diff(keys, axis=0, prepend=-1).any(axis=1)
         return np.cumsum(is_new) - 1
+
+
+def is_complete(corpus: Corpus) -> Bools:
+    """Return the votes that cover all of their text and all labels."""
+    complete: Bools = (corpus.gaps.lengths == 0) & corpus.in_scope.all(axis=1)[corpus.votes.values]
+    return complete
 
 
 def incidence(rows: Ints, columns: Ints, n_rows: int, n_columns: int) -> csr_array:

@@ -1,0 +1,127 @@
+// The list of disputed documents, drawn from the page's data as they come to be shown.
+
+const FIRST_PASSAGES = 4;
+
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Return the stretches of `characters` that a search matches, whatever their case and accents. */
+function findMatches(characters, search) {
+  const folded = characters.map(searchable);
+  const positions = folded.flatMap((text, i) => Array(text.length).fill(i));
+  const [text, matches] = [folded.join(""), []];
+  for (let at = text.indexOf(search); search && at >= 0; at = text.indexOf(search, at + search.length)) {
+    const start = Math.max(positions[at], matches.at(-1)?.[1] ?? 0);
+    let end = positions[at + search.length - 1] + 1;
+    while (folded[end] === "") end++;
+    matches.push([start, end]);
+  }
+  return matches;
+}
+
+class DisputeList extends FilteredList {
+  constructor(section, pageSize, data) {
+    super(section, pageSize);
+    this.data = data;
+    this.colours = new Map(data.colours);
+    this.labels = [...this.colours.keys()];
+    this.list = section.querySelector(".documents");
+  }
+
+  /** With both an annotator and a label, that annotator must have given that label. */
+  passes(entry, { search, voter, label }) {
+    const votes = entry.votes.filter(([who]) => !voter || who === Number(voter));
+    const spans = [...votes.flatMap(([, spans]) => spans), ...(voter ? [] : entry.consensus)];
+    if (!votes.length || (label && !spans.some((span) => span[2] === Number(label)))) return false;
+    if (!search) return true;
+    entry.searchable ??= searchable(`${entry.id}\n${entry.text}`);
+    return entry.searchable.includes(search);
+  }
+
+  filter(values) {
+    this.list.replaceChildren();
+    super.filter(values);
+  }
+
+  show() {
+    const { documents, listed, disputed } = this.data;
+    const filters = { ...this.values, search: searchable(this.values.search?.trim() ?? "") };
+    const isFiltered = Object.values(filters).some(Boolean);
+    const matching = isFiltered ? documents.filter((entry) => this.passes(entry, filters)) : documents.slice(0, listed);
+    const shown = matching.slice(0, this.printing ? Math.max(this.limit, listed) : this.limit);
+    while (this.list.children.length > shown.length) this.list.lastChild.remove();
+    for (const entry of shown.slice(this.list.children.length)) this.add(entry, filters);
+    this.more.hidden = shown.length === matching.length;
+
+    const isWhole = documents.length === disputed;
+    const scope = isWhole
+      ? `all ${counted(disputed, "disputed document")}`
+      : `the ${number(documents.length)} worst of ${number(disputed)} disputed documents, as many as the page holds`;
+    const sofar = `Showing ${number(shown.length)} of`;
+    if (!isFiltered) this.status.textContent = `${sofar} the ${number(matching.length)} listed. Filters search ${scope}.`;
+    else if (matching.length) this.status.textContent = `${sofar} ${number(matching.length)} that match, among ${scope}.`;
+    else this.status.textContent = `No match among ${scope}.`;
+  }
+
+  /** Append a document: its worst passages or those that the filters point at, and the others on request. */
+  add(entry, { search, voter, label }) {
+    const disputed = new DisputedDocument(entry, this.labels, this.data.voters);
+    const [name, wantedLabel] = [this.data.voters[voter]?.name, this.labels[label]];
+    const isWanted = (span, who) => Boolean(voter || label) && (!voter || who === name) && (!label || span.label === wantedLabel);
+    const matches = findMatches(disputed.characters, search);
+    const passages = disputed.passages().map((passage) => {
+      const rows = disputed.rows(passage, isWanted, name);
+      const isFound = matches.some(([start, end]) => overlaps({ start, end }, passage.context));
+      const isHighlighted = rows.some((row) => row.spans.some((span) => span.highlighted));
+      return { ...passage, rows, isFound, rank: 2 * isFound + isHighlighted };
+    });
+    const ranked = passages.toSorted((a, b) => b.rank - a.rank || b.spans.length - a.spans.length);
+    const first = new Set(this.printing ? ranked : ranked.slice(0, FIRST_PASSAGES));
+
+    const boxes = passages.map((passage) => element("div", { className: "dispute", hidden: !first.has(passage) }));
+    const rest = element("button", { type: "button", className: "rest" }, `Show ${counted(passages.length - first.size, "more passage")}`);
+    rest.hidden = passages.length === first.size;
+    const whole = wholeText(disputed, matches);
+    whole.open = matches.length > 0 && !passages.some((passage) => passage.isFound);
+    this.list.append(element("article", { className: "card item" }, heading(entry, passages, search), ...boxes, rest, whole));
+
+    const draw = (passage, i) => {
+      boxes[i].hidden = false;
+      boxes[i].append(element("div"), ...inferredNotes(disputed, passage));
+      drawPassage(boxes[i].firstChild, { text: entry.text, ...passage.context, rows: passage.rows, colours: this.colours, matches });
+    };
+    passages.forEach((passage, i) => first.has(passage) && draw(passage, i));
+    rest.addEventListener("click", () => {
+      passages.forEach((passage, i) => first.has(passage) || draw(passage, i));
+      rest.hidden = true;
+      whole.querySelector("summary").focus({ preventScroll: true });
+    });
+  }
+
+  setPrinting(printing) {
+    for (const button of this.list.querySelectorAll(".rest:not([hidden])")) button.click();
+    super.setPrinting(printing);
+  }
+}
+
+function heading({ id, errors }, passages, search) {
+  const characters = [...id];
+  const name = element("bdi", {}, ...markedText(characters, 0, characters.length, findMatches(characters, search)));
+  const expected = errors ? `${errors.toFixed(1)} errors expected` : "under 0.1 errors expected";
+  return element("h3", {}, name, element("span", { className: "quiet" }, `${counted(passages.length, "passage")}, ${expected}`));
+}
+
+function wholeText({ text, characters }, matches) {
+  const nodes = markedText(characters, 0, characters.length, matches);
+  const paragraph = element("p", { className: "whole", dir: textDirection(text) }, ...nodes);
+  return element("details", {}, element("summary", {}, "Whole text"), paragraph);
+}
+
+/** Return a note on each span of the consensus that nobody marked. */
+function inferredNotes(disputed, passage) {
+  return passage.spans
+    .filter((span) => !disputed.isMarked(span))
+    .map(({ start, end, label }) => {
+      const words = element("bdi", {}, disputed.characters.slice(start, end).join(""));
+      return element("p", { className: "note" }, "Nobody marked “", words, "” as ", element("bdi", {}, label), "; the model infers it.");
+    });
+}
