@@ -55,7 +55,7 @@ def time_pico() -> None:
 
 
 def draw_demo() -> None:
-    """Picture the next steps, the annotators, their agreement and one dispute of the demo corpus."""
+    """Picture the demo's next steps, annotators, agreement and first dispute."""
     from PIL import Image
 
     report = make_report(seqcrowd.read(ROOT / "cli" / "demo_data" / "votes.jsonl"))

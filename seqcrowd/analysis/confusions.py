@@ -56,7 +56,7 @@ def count_outcomes(comparison: Comparison, clusters: list[Cluster]) -> list[Outc
             spans = comparison.given.values[cases.predicted]
         else:
             spans = comparison.reference.values[cases.gold]
-        np.add.at(counts, (group[comparison.annotators[cases.rows]], spans[:, 2], column), 1)
+        np.add.at(counts[:, :, column], (group[comparison.annotators[cases.rows]], spans[:, 2]), 1)
     return [
         Outcomes(
             numbers[i], labels[label], int(counts[i, label, :-1].sum()), *counts[i, label].tolist()

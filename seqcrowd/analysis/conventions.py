@@ -10,7 +10,7 @@ from seqcrowd.analysis.examples import MOST_EXAMPLES, Excerpt, excerpt
 from seqcrowd.analysis.intervals import stands_out
 from seqcrowd.analysis.places import LEAST_MINORITY, fold_case, quote
 from seqcrowd.analysis.vote_matrix import VoteMatrix, incidence
-from seqcrowd.data.arrays import Bools, Floats, Ints
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints
 from seqcrowd.data.corpus import Corpus
 
 _WIDTHS = (1, 2)  # tokens, as in "the" and "Mr ."
@@ -114,7 +114,7 @@ def _edges(corpus: Corpus, matrix: VoteMatrix, side: str, width: int) -> tuple[I
     return rows, corpus.documents.offsets[matrix.documents[rows]] + first, is_inside
 
 
-def _rate_of_the_others(cases: Floats, trials: Floats, is_inside: Bools) -> Floats:
+def _rate_of_the_others(cases: Array, trials: Array, is_inside: Bools) -> Floats:
     """Return each word's smoothed rate of cases among the other words that mostly lie on its side.
 
     A slip cuts a span's own word more often than it adds a neighbour, so the two are kept apart.

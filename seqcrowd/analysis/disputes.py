@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqcrowd.analysis.vote_matrix import VoteMatrix
-from seqcrowd.data.arrays import Bools, Floats, Ints
+from seqcrowd.data.arrays import Array, Bools, Ints
 from seqcrowd.data.consensus import Consensus, ConsensusSpan
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import DocumentId
@@ -50,7 +50,7 @@ def is_disputed(corpus: Corpus) -> Bools:
 
 
 def unpack_documents(
-    corpus: Corpus, consensus: Consensus, gold: Corpus | None, errors: Floats, rows: Ints
+    corpus: Corpus, consensus: Consensus, gold: Corpus | None, errors: Array, rows: Ints
 ) -> list[DisputedDocument]:
     """Return some documents in full; `errors` are the expected errors of all documents."""
     votes = _text_votes(corpus.take(rows))
@@ -78,7 +78,7 @@ def _text_votes(corpus: Corpus) -> dict[int, list[TextVote]]:
     for i, (document, voter) in enumerate(
         np.column_stack([documents, corpus.votes.values]).tolist()
     ):
-        marked = [Span(*bounds, label) for bounds, label in zip(spans[i], labels[i], strict=True)]
+        marked = [Span(a, b, label) for (a, b), label in zip(spans[i], labels[i], strict=True)]
         votes[document].append(
             TextVote(corpus.annotators[voter], marked, list(map(tuple, gaps[i])))
         )

@@ -93,7 +93,7 @@ def _differences(readings: list[_Reading]) -> list[_Reading]:
 def _quote(
     corpus: Corpus, document: int, start: int, end: int, readings: list[_Reading]
 ) -> tuple[str, list[list[Span]]]:
-    """Return the text of a place and its readings, with some words around, and their spans in it."""
+    """Return the text of a place with some words around, and each reading's spans in it."""
     starts, ends = corpus.documents.token_bounds(document).T.tolist()
     edges = [start, end, *(edge for reading in readings for span in reading for edge in span[:2])]
     first = bisect_right(ends, starts[min(edges)] - _CONTEXT)

@@ -56,7 +56,7 @@ def bootstrap_intervals(
         for start in range(0, n, MOST_BLOCKS):
             blocks[: n - start] += part[start : start + MOST_BLOCKS]
         sums.append(np.tensordot(_resample(n_blocks), blocks, 1))
-    bounds = {}
+    bounds: dict[str, float] = {}
     for name, values in figures(*sums).items():
         defined = values[~np.isnan(values)]
         is_known = n > 1 and len(defined) > 0

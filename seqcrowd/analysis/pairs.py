@@ -16,7 +16,7 @@ from seqcrowd.metrics.coverage import is_covered
 from seqcrowd.metrics.matching import covered_share, has_equal
 from seqcrowd.metrics.scores import ratios
 
-# Pairs grow as the square of the crowd. Beyond these limits, only the busiest annotators are paired.
+# Pairs grow as the square of the crowd. Beyond these limits, only the busiest are paired.
 _MOST_PAIRS = 50_000
 _MOST_PAIRS_OF_VOTES = 250_000
 _MOST_WITH_INTERVALS = 15

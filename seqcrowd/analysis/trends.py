@@ -43,7 +43,7 @@ def find_trends(corpus: Corpus, matrix: VoteMatrix) -> list[Trend]:
     is_timed = np.bincount(voters, np.isnan(corpus.times), n) == 0
     own, others = _count_agreement(corpus, matrix)
     groups = voters * _PERIODS + _periods(corpus, is_timed)
-    f1, low, high = share_intervals(*own, groups, n * _PERIODS).reshape(n, _PERIODS, 3).T
+    f1, low, high = share_intervals(own[0], own[1], groups, n * _PERIODS).reshape(n, _PERIODS, 3).T
     *theirs, n_documents = sum_by(groups, [*others, own[1] > 0], n * _PERIODS).reshape(n, -1, 3).T
 
     change, their_change = f1[-1] - f1[0], np.diff(share(*theirs)[[0, -1]], axis=0)[0]

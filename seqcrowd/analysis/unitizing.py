@@ -8,7 +8,7 @@ its own number of observers less one, which is the paper's formula where all rea
 import numpy as np
 
 from seqcrowd.analysis.vote_matrix import VoteMatrix, sum_by
-from seqcrowd.data.arrays import Floats, Ints, offsets_of
+from seqcrowd.data.arrays import Array, Floats, Ints, offsets_of
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import flatten
 from seqcrowd.metrics.scores import share
@@ -47,7 +47,7 @@ def unitizing_alpha(counts: Floats) -> Floats:
     return 1 - share(np.nansum(observed, axis=1), np.nansum(expected, axis=1))
 
 
-def _observed(corpus: Corpus) -> Floats:
+def _observed(corpus: Corpus) -> Array:
     """Sum each document's squared distances over ordered pairs of observers, over observers - 1."""
     matrix = VoteMatrix.from_corpus(corpus)
     bounds = matrix.candidates.spans.values[:, :2].astype(np.float64)

@@ -111,13 +111,14 @@ class VoteMatrix:
     def places(self) -> Ints:
         """A number for each candidate, shared by those that differ only in their label."""
         keys = np.column_stack([self.documents, self.candidates.spans.values[:, :2]])
-        is_new: Bools = np.diff(keys, axis=0, prepend=-1).any(axis=1)
+        is_new = np.diff(keys, axis=0, prepend=-1).any(axis=1)
         return np.cumsum(is_new) - 1
 
 
 def is_complete(corpus: Corpus) -> Bools:
     """Return the votes that cover all of their text and all labels."""
-    complete: Bools = (corpus.gaps.lengths == 0) & corpus.in_scope.all(axis=1)[corpus.votes.values]
+    has_all_labels = corpus.in_scope.sum(axis=1) == len(corpus.labels)
+    complete: Bools = (corpus.gaps.lengths == 0) & has_all_labels[corpus.votes.values]
     return complete
 
 
@@ -133,4 +134,4 @@ def cells(table: csr_array, rows: Ints, columns: Ints) -> Floats:
 
 def sum_by(groups: Ints, columns: list[Array], n_groups: int) -> Floats:
     """Sum several columns within groups of rows, to shape (n_groups, len(columns))."""
-    return np.column_stack([np.bincount(groups, column, n_groups) for column in columns])
+    return np.column_stack([np.bincount(groups, x, n_groups) for x in columns]).astype(np.float64)

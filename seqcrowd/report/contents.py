@@ -101,7 +101,7 @@ class Report:
     Examples
     --------
     >>> report = seqcrowd.make_report(seqcrowd.read("votes.jsonl"))
-    >>> [step.title for step in report.next_steps]
+    >>> advice = [step.title for step in report.next_steps]
     >>> report.save("report.xlsx")
     """
 

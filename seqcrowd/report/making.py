@@ -72,7 +72,7 @@ def make_report(
     Examples
     --------
     >>> report = seqcrowd.make_report(seqcrowd.read("votes.jsonl"))
-    >>> report.frames()["agreement"][["label", "exact_f1", "fleiss_kappa"]]
+    >>> by_label = report.frames()["agreement"][["label", "exact_f1", "fleiss_kappa"]]
     >>> report.save("report.html")
     """
     if disputes < 0 or clusters < 1:

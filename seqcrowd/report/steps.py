@@ -28,9 +28,10 @@ def _review(report: Report) -> Iterator[Step]:
         return
     reason = "The consensus is expected to have less than one error in them."
     if summary.expected_errors >= 1:
+        errors = count(round(summary.expected_errors), "error")
         reason = (
-            f"The consensus is expected to have about {count(round(summary.expected_errors), 'error')} "
-            f"in them, half of that in the first {summary.urgent_disputes:,}."
+            f"The consensus is expected to have about {errors} in them, half of that in the first "
+            f"{summary.urgent_disputes:,}."
         )
     yield Step(
         "review",

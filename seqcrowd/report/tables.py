@@ -29,11 +29,14 @@ def report_format(path: PathLike) -> str:
 
 
 def as_row(record: Any) -> dict[str, Any]:
-    """Return all fields of a named tuple, also those without a position; a dict is kept as it is."""
+    """Return all fields of a named tuple, also those without a position, or a dict as it is."""
     if isinstance(record, dict):
         return record
     positional = zip(record._fields, record, strict=True)
-    return {**dict(positional), **{name: getattr(record, name) for name in _keywords(type(record))}}
+    return {
+        **dict(positional),
+        **{name: getattr(record, name) for name in _keywords(record.__class__)},
+    }
 
 
 def columns_of(records: list[Any], annotation: Any) -> Columns:

@@ -130,9 +130,7 @@ def test_disputes_are_searched_and_filtered(visit, report):
 def nested():
     """Two annotators on long documents, with long labels on spans that nest."""
     amount = "[3.95 [km UnitOfMeasurement] Quantity]"
-    clause = (
-        "under the conditions that were set out in the earlier and much longer survey of the coast"
-    )
+    clause = "under the conditions that were set out in the earlier and much longer coastal survey"
     filler = " and so it went on" * 12
     first = f"[a MeasuredProperty] is [{amount} {clause} Qualifier] at [Tarnby Place]{filler} "
     second = f"[a MeasuredEntity] is {amount} [{clause} Qualifier] at [Tarnby Place]{filler} "
@@ -146,13 +144,15 @@ def nested():
 CLIPPED = """[...document.querySelectorAll("body *:not(svg *, option)")].filter((node) => {
   if (!node.checkVisibility()) return false;
   const { left, right } = node.getBoundingClientRect();
-  return left < 0 || right > innerWidth || (node.clientWidth && node.scrollWidth > node.clientWidth + 1);
+  const overflows = node.clientWidth && node.scrollWidth > node.clientWidth + 1;
+  return overflows || left < 0 || right > innerWidth;
 }).map((node) => `${node.tagName}.${node.className}: ${node.textContent.slice(0, 40)}`)"""
 
 
 def open_everything(page):
     page.evaluate("""() => {
-      document.querySelectorAll(".item:not([hidden]) [aria-expanded], .rest").forEach((x) => x.click());
+      const buttons = document.querySelectorAll(".item:not([hidden]) [aria-expanded], .rest");
+      buttons.forEach((x) => x.click());
       document.querySelectorAll("details").forEach((x) => (x.open = true));
     }""")
     settle(page)
@@ -266,7 +266,8 @@ def test_printing_shows_every_row_and_then_restores_the_page(visit, report):
     page.evaluate("""addEventListener("beforeprint", () => {
       const count = (selector) => document.querySelectorAll(selector).length;
       const widths = [...document.querySelectorAll(".grid")].map((grid) => grid.offsetWidth);
-      window.printed = [count("tbody.item:not([hidden])"), count("article"), Math.max(...widths) <= 620];
+      const fits = Math.max(...widths) <= 620;
+      window.printed = [count("tbody.item:not([hidden])"), count("article"), fits];
     })""")
     page.pdf()
     assert page.evaluate("printed") == [30, 30, True]
