@@ -13,6 +13,7 @@ from seqcrowd.corpora.importing.records import Place, Record
 from seqcrowd.corpora.importing.rows import parse_json
 from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.summary import Event, Note, Weight
+from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.columns import column_answers, column_names, is_generic
 from seqcrowd.corpora.readers.conll_layout import Layout, laid_out
 from seqcrowd.corpora.readers.conll_lines import Sentence, blocks, table_dialect, tagged_share
@@ -102,7 +103,7 @@ def _shared_columns(files: Sequence[File]) -> dict[File, set[int]]:
     A column that bears a person's name is that person's vote, however often it is repeated.
     """
     alike: dict[tuple[bytes, int], dict[File, list[bytes]]] = defaultdict(dict)
-    for file in files:
+    for file in filter(_has_several_tags, files):
         layout, parts = laid_out(file)
         if layout is not None and len(layout.tags) > 1:
             tokens, *tags = _digests(parts, [layout.token, *layout.tags])
@@ -118,6 +119,12 @@ def _shared_columns(files: Sequence[File]) -> dict[File, set[int]]:
     return {
         file: same for group in groups for file, tags in group.items() if 0 < len(same) < len(tags)
     }
+
+
+def _has_several_tags(file: File) -> bool:
+    """Say whether any of the first lines holds two tags, which spares parsing most files twice."""
+    rows = (re.findall(r'[^\s,;|"]+', line) for line in file.opening.splitlines()[:50])
+    return any(sum(map(is_tag, cells)) > 1 for cells in rows)
 
 
 def _same_positions(rows: list[list[bytes]]) -> set[int]:
