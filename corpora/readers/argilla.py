@@ -1,5 +1,7 @@
 """Argilla 2's span questions: the flat export, and the nested one, which has no statuses."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,11 +15,13 @@ from seqcrowd.corpora.importing.rows import Row, parse_json, parsed, rows_of, ty
 from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.fields import name, span_field, text_field, text_record
-from seqcrowd.corpora.readers.tool_answers import declare, unused_predictions
+from seqcrowd.corpora.readers.tool_answers import unused_predictions
+from seqcrowd.data.details import Schema
 from seqcrowd.errors import InputError
 
 _TOOL_KEYS = ("id", "status", "_server_id", "inserted_at", "updated_at")
 _SETTINGS = ("", "../")  # Where .argilla lies: beside records.json, or above a dataset's files.
+_ROWS_SEEN = 200
 _KINDS = {"multi_label_selection": "multiple", "rating": "ordinal", "text": "text"}
 _NO_SPAN_ANSWER = Note(Weight.NOTE, "response", "left out for not answering the span question")
 
@@ -125,10 +129,11 @@ def _read_records(
 ) -> Iterator[Record]:
     question = span_field(_span_questions(rows, settings), context, whole, "question")
     stated = settings.get(question or "", _QuestionSettings()).field
-    field = text_field((row.fields for _, row in rows), context, whole, stated)
+    hint = stated or _field_that_fits([row for _, row in rows], question)
+    field = text_field((row.fields for _, row in rows), context, whole, hint)
     for key, own in settings.items():
         if own.type in _KINDS:
-            declare(context, key, _KINDS[own.type])
+            context.declare(Schema({key: _KINDS[own.type]}))
     responses = (r for _, row in rows for given in row.responses.values() for r in given)
     if any(response.status is None for response in responses) and context.settings.empty is None:
         context.summary.doubt(
@@ -175,6 +180,22 @@ def _span_questions(
     if settings:
         return found or {question for question, own in settings.items() if own.type == "span"}
     return found or {q for q, _ in lists} - {q for q, value in lists if value}
+
+
+def _field_that_fits(rows: list[_Record], question: str | None) -> str | None:
+    """Return the one field, if any, in which the most spans start and end at a word's edge."""
+    fitting = Counter[str]()
+    for row in rows[:_ROWS_SEEN]:
+        values = (response.value for response in row.responses.get(question or "", ()))
+        spans = [s for v in values if isinstance(v, list) for s in v if isinstance(s, dict)]
+        for key, text in row.fields.items():
+            if isinstance(text, str):
+                edges = [match.start() for match in re.finditer(r"\b", text)]
+                fitting[key] += sum(
+                    s.get("start") in edges and s.get("end") in edges for s in spans
+                )
+    best, second, *_ = [*fitting.most_common(2), ("", 0), ("", 0)]
+    return best[0] if best[1] > second[1] else None
 
 
 def _submissions(row: _Record) -> Iterator[tuple[str | None, str | None, Row]]:

@@ -9,7 +9,8 @@ from seqcrowd.corpora.importing.records import Answer, Mark
 from seqcrowd.corpora.importing.rows import Row, typed
 from seqcrowd.corpora.importing.summary import Note, Weight
 from seqcrowd.corpora.readers.fields import span_field
-from seqcrowd.corpora.readers.tool_answers import declare, one_or_all, parse_cell
+from seqcrowd.corpora.readers.tool_answers import one_or_all, parse_cell
+from seqcrowd.data.details import Schema
 from seqcrowd.errors import InputError
 
 _LONGEST_CHOICE = 3  # In words. A longer answer is taken for free text.
@@ -36,7 +37,7 @@ def read_form(form: Row, to: Answer, context: Context) -> None:
         else:
             to.classes[key] = value
         if isinstance(given, str) and len(given.split()) > _LONGEST_CHOICE:
-            declare(context, key, "text")
+            context.declare(Schema({key: "text"}))
     if widget is None:
         if not to.classes:
             raise InputError("This answer has no 'entities'", "Only entity annotation can be read")

@@ -14,13 +14,23 @@ from seqcrowd.corpora.importing.rows import Row, parsed, rows_of, typed
 from seqcrowd.corpora.importing.sample import Sample, items_have
 from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.fields import name, span_field, text_field, text_record
-from seqcrowd.corpora.readers.label_studio_flat import TOOL_FIELDS, read_flat
-from seqcrowd.corpora.readers.label_studio_results import Result, read_results, span_results
+from seqcrowd.corpora.readers.label_studio_columns import TOOL_FIELDS
+from seqcrowd.corpora.readers.label_studio_flat import read_flat
+from seqcrowd.corpora.readers.label_studio_results import (
+    Result,
+    read_results,
+    span_results,
+    submission_id,
+)
 from seqcrowd.corpora.readers.tool_answers import duration, unused_predictions, with_covers
 from seqcrowd.errors import option
 
 # As in "Anna Berg anna@example.com, 1".
 _CREATED_USERNAME = re.compile(r"(?P<email>\S+@\S+), (?P<id>[0-9]+)$")
+# Label Studio flags every imported annotation, unless the import said otherwise.
+_ALL_GROUND_TRUTH = Note(
+    Weight.WARNING, "task", "with all annotations flagged as ground truth, so that these only vote"
+)
 _HOW_TO_GET_PREDICTIONS = "Fetch the tasks from Label Studio's API instead, with fields=all"
 
 
@@ -118,6 +128,10 @@ def _read_tasks(
         for annotation in task.annotations + task.completions:
             user, email = _user(annotation)
             add(annotation, users.get(user or "", user or email), is_prediction=False)
+        if len(record.answers) > 1 and all(answer.is_expert for answer in record.answers):
+            context.summary.add(_ALL_GROUND_TRUTH, place)
+            for answer in record.answers:
+                answer.is_expert = False
         for prediction in predictions(task):
             model = name(prediction.model_version) or ("model" if by_people else None)
             add(prediction, model, is_prediction=model is not None)
@@ -139,7 +153,7 @@ def _answer(annotation: _Annotation, author: str | None, place: Place) -> Answer
         time=seconds(annotation.updated_at or annotation.created_at),
         duration=duration(annotation.lead_time),
         is_expert=bool(annotation.ground_truth),
-        id=name(annotation.id),
+        id=submission_id(annotation.id, annotation.created_at),
     )
 
 

@@ -10,8 +10,9 @@ from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.records import Answer, Attribute, Mark, Relation
 from seqcrowd.corpora.importing.rows import Row, typed
 from seqcrowd.corpora.importing.summary import Note, Weight
-from seqcrowd.corpora.readers.tool_answers import declare, one_or_all
+from seqcrowd.corpora.readers.tool_answers import one_or_all
 from seqcrowd.corpora.writers.keys import DOUBT_NOTE
+from seqcrowd.data.details import Schema
 from seqcrowd.errors import InputError
 
 SPAN_TYPES = ("labels", "hypertextlabels", "paragraphlabels")
@@ -130,8 +131,13 @@ def read_value(control: str, value: Row, context: Context) -> Any:
     answer = _paths(value[key]) if key == "taxonomy" else value[key]
     is_link = key == "text" and "start" in value and all(map(_is_identifier, answer))
     if (kind := _KINDS[key]) and not is_link:
-        declare(context, control, kind)
+        context.declare(Schema({control: kind}))
     return one_or_all(answer) if isinstance(answer, list) else answer
+
+
+def submission_id(number: object, created_at: object) -> str | None:
+    """Identify an annotation among those of all servers, each of which counts from one."""
+    return f"{number}@{created_at}" if number is not None and created_at else None
 
 
 def _relations(

@@ -14,6 +14,7 @@ from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.corpora.readers.entity_widget import read_form
 from seqcrowd.corpora.readers.fields import name, text_field, text_record
 from seqcrowd.corpora.readers.tool_answers import duration, parse_cell
+from seqcrowd.corpora.tables.delimited import name_key
 from seqcrowd.errors import InputError
 
 _COLUMNS = ("HITId", "AssignmentId", "WorkerId", "AssignmentStatus", "Answer.taskAnswers")
@@ -24,8 +25,8 @@ _ZONES = {"PST": -8, "PDT": -7, "UTC": 0, "GMT": 0}
 def recognise(sample: Sample) -> Match:
     """Recognise a batch's results by their columns, of which users often keep only a few."""
     for row in sample.rows:
-        columns = {key.lower() for key in row}
-        if "workerid" in columns and any(key.startswith("answer.") for key in columns):
+        columns = set(map(name_key, row))
+        if "workerid" in columns and (_under(row, "answer.") or "answertaskanswers" in columns):
             return Match.CERTAIN
         if {"workerid", "hitid"} <= columns:
             return Match.LIKELY

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -25,12 +26,12 @@ from seqcrowd.corpora.importing.sample import Sample, items_have
 from seqcrowd.corpora.importing.summary import Event, Note, Weight
 from seqcrowd.corpora.readers.fields import name
 from seqcrowd.corpora.readers.tool_answers import (
-    declare,
     differing_fields,
     named_classes,
     with_covers,
 )
 from seqcrowd.corpora.writers.keys import PRODIGY_CLASS
+from seqcrowd.data.details import Schema
 from seqcrowd.errors import InputError, option
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
@@ -38,6 +39,7 @@ _TOOL_FIELDS = {
     *("text", "tokens", "meta", "id", "options", "config", "view_id", "sessions", "versions"),
     *("answer", "spans", "relations", "accept", "user_input", "flagged"),
 }
+_ROWS_SEEN = 200
 _VIEWS_WITHOUT_SPANS = ("choice", "text_input")
 _TOKEN_RELATION = Note(Weight.NOTE, "relation", "left out for linking a token that is no span")
 
@@ -111,13 +113,7 @@ def recognise(sample: Sample) -> Match:
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per line."""
-    # Only `blocks` lets a recipe add fields of its own, which then differ between annotators.
-    questions = differing_fields(
-        (str(row.get("text")), _custom_fields(row))
-        for file in files
-        for _, row in rows_of(file)
-        if row.get("_view_id") == "blocks"
-    )
+    questions = _recipe_questions(files)
     for file in files:
         unnamed = None
         for record in parsed(rows_of(file), partial(_record, questions=questions, context=context)):
@@ -132,6 +128,17 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
                 f"Say whose it is with {option('aliases', {'SESSION': 'NAME'})}",
                 unnamed,
             )
+
+
+def _recipe_questions(files: Sequence[File]) -> set[str]:
+    """Return the fields of a ``blocks`` recipe in which the annotators of a text differ."""
+
+    def is_blocks(row: Row) -> bool:
+        return row.get("_view_id") == "blocks"
+
+    found = [f for f in files if any(is_blocks(row) for _, row in islice(rows_of(f), _ROWS_SEEN))]
+    rows = (row for file in found for _, row in rows_of(file) if is_blocks(row))
+    return differing_fields((str(row.get("text")), _custom_fields(row)) for row in rows)
 
 
 def _custom_fields(row: Row) -> Row:
@@ -203,7 +210,7 @@ def _classes(decision: _Decision, context: Context) -> dict[str, Any]:
     ):
         classes = {PRODIGY_CLASS: chosen}
     if decision.user_input:
-        declare(context, "user_input", "text")
+        context.declare(Schema({"user_input": "text"}))
         classes["user_input"] = decision.user_input
     return classes
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.records import Place, Record
 from seqcrowd.corpora.importing.rows import Row, parse_json, typed
 from seqcrowd.corpora.importing.summary import Note, Weight
@@ -19,10 +18,6 @@ _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 def unused_predictions() -> Note:
     """Return the note on a model's output that does not vote."""
     return Note(Weight.NOTE, "prediction", f"left out (see {option('predictions', True)})")
-
-
-def declare(context: Context, name: str, kind: str) -> None:
-    """Say of which kind a class or an attribute is."""
 
 
 def with_covers(record: Record) -> Record:

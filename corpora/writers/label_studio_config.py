@@ -66,7 +66,7 @@ def labelling_config(
     if labels.relations:
         _add_values(SubElement(view, "Relations"), "Relation", sorted(labels.relations))
     spans = SubElement(view, "Labels", name=options.from_name, toName=options.to_name)
-    _add_values(spans, "Label", sorted(labels.labels))
+    _add_values(spans, "Label", sorted(labels.labels) or ["LABEL"])  # It needs at least one.
     SubElement(view, "Text", name=options.to_name, value=f"${options.text_key}")
     for control in asked:
         group = SubElement(view, "View")

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 import seqcrowd
 from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.details import Schema
 from seqcrowd.data.documents import Documents
 
 
@@ -48,3 +51,17 @@ def split():
     documents = Documents.from_tokens([["Ask", "Velt", "Labs"]], ids=["a"])
     votes = [Vote(0, name, [(1, 3, "ORG")]) for name in ("anna", "bram")] + [Vote(0, "chen", [])]
     return seqcrowd.aggregate(Corpus.from_votes(documents, votes), "mv")
+
+
+@pytest.fixture(scope="session")
+def classified():
+    """Classes of every kind, and attributes that are named like a class or like the labels."""
+    ivo = (1, 2, "PER")
+    classes = {"topic": "a & b", "tags": ["x", "y"], "stars": 4, "price": 2.5, "note": "Fine by me"}
+    attributes = [(ivo, "topic", "own"), (ivo, "label", "Q42")]
+    votes = [
+        Vote(0, "anna", [ivo], attributes=attributes, classes=classes),
+        Vote(0, "bram", [], classes={"topic": "c", "stars": 2}),
+    ]
+    corpus = Corpus.from_votes(Documents.from_tokens([["Ask", "Ivo"]], ids=["a"]), votes)
+    return replace(corpus, schema=Schema(kinds={"note": "text", "stars": "ordinal"}))

@@ -6,8 +6,13 @@ from dataclasses import replace
 import pytest
 
 import seqcrowd
-from seqcrowd.corpora.writing import Task, consensus_tasks, write_tasks
+from seqcrowd.corpora.reading import read_answers
+from seqcrowd.corpora.writing import Task, consensus_tasks, review_tasks, write_tasks
+from seqcrowd.data.corpus import Corpus, Vote
+from seqcrowd.data.documents import Documents
 from seqcrowd.data.spans import Span
+from tests.corpora.helpers import save
+from tests.corpora.readers.tools import CASES, REAL
 
 ASSIGNMENT = Task(7, "Ask Ivo", fields={"annotator": "anna"}, meta={"source": "wire"})
 PAYLOAD = {"seqcrowd_id": 7, "seqcrowd_annotator": "anna", "source": "wire"}
@@ -36,6 +41,7 @@ def objections(unavailable):
 
     def objections(tasks, config):
         interface, found = LabelInterface(config), []
+        interface.validate()
         for task in tasks:
             if not interface.validate_task({"data": task["data"]}):
                 found.append("the data lacks a key")
@@ -123,3 +129,79 @@ def test_a_jsonl_task_shows_a_reviewer_the_rivals(written, consensus):
     task = written(list(consensus_tasks(consensus)), "jsonl")[0]
     assert "Velt Labs" in {rival["text"] for span in task["spans"] for rival in span["rivals"]}
     assert task["confidence"] == pytest.approx(consensus.confidence[0])
+
+
+@pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
+def test_label_studio_accepts_tasks_under_the_config_that_comes_with_them(
+    written, objections, classified, disputes, tmp_path
+):
+    whole = seqcrowd.read(REAL / "ls-invented.json")
+    names = {"from_name": "ner", "to_name": "doc", "text_key": "body"}
+    for result in (whole, seqcrowd.aggregate(whole, "mv"), classified, disputes, [ASSIGNMENT]):
+        tasks = written(result, "label-studio", **names)
+        config = (tmp_path / "tasks.config.xml").read_text("utf-8")
+        assert objections(tasks, config) == []
+        assert ("$seqcrowd_doubts" in config) == (result is disputes)
+
+
+def test_every_doccano_line_has_the_same_keys_and_no_null(written, tmp_path):
+    consensus = seqcrowd.aggregate(seqcrowd.read(CASES / "doccano-import-nan/votes.jsonl"), "mv")
+    rows = written([*consensus_tasks(consensus), Task(None, "?", meta={"page": None})], "doccano")
+    assert len({tuple(row) for row in rows}) == 1
+    assert None not in [value for row in rows for value in row.values()]
+    written(consensus, "doccano")
+    assert read_answers(tmp_path / "tasks").documents.meta == [{"source": "blog"}, {}]
+
+
+@pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
+def test_doccanos_entity_ids_are_unique_in_the_file(written):
+    consensus = seqcrowd.aggregate(seqcrowd.read(REAL / "doccano-relations-approved.zip"), "mv")
+    rows = written(consensus, "doccano")
+    assert [entity["id"] for row in rows for entity in row["entities"]] == list(range(11))
+    assert rows[1]["relations"] == [{"from_id": 3, "to_id": 4, "type": "works_for"}]
+
+
+@pytest.fixture(scope="module")
+def disputes():
+    """A task for each of two disputes in one text, which also has an undisputed span."""
+    documents = Documents.from_tokens([["Ivo", "🚀", "left", "Velt", "for", "Oslo"]], ids=["a"])
+    ivo, velt, oslo = (0, 1, "PER"), (3, 4, "ORG"), (5, 6, "LOC")
+    readings = {"anna": [ivo, velt], "bram": [ivo, velt], "chen": [ivo, (3, 4, "LOC"), oslo]}
+    corpus = Corpus.from_votes(documents, [Vote(0, *reading) for reading in readings.items()])
+    [task] = review_tasks(seqcrowd.aggregate(corpus, "mv"), corpus)
+    return [replace(task, doubts=[stretch], partial=True) for stretch in [(11, 15), (20, 24)]]
+
+
+@pytest.mark.parametrize("format", ["label-studio", "prodigy", "doccano"])
+def test_a_task_says_what_is_in_doubt_and_who_said_what(written, disputes, format):
+    first, second = (json.dumps(row, ensure_ascii=False) for row in written(disputes, format))
+    assert "⟦Velt⟧ for Oslo… anna, bram: “Velt” ORG; chen: “Velt” LOC" in first
+    assert "⟦Oslo⟧… anna, bram: nothing; chen: “Oslo” LOC" in second
+    assert "PER" not in first
+
+
+def test_label_studio_gets_each_reading_and_ends_on_the_consensus(written, disputes):
+    first, last = written(disputes, "label-studio")
+    authors = [[p["model_version"] for p in task["predictions"]] for task in (first, last)]
+    assert authors == [["seqcrowd", "anna", "bram", "chen"], [*authors[0], "seqcrowd"]]
+    assert first["predictions"][0]["result"][0]["meta"]["text"][0].startswith("In doubt")
+
+
+def submitted(row, format):
+    """Return what the tool exports after an expert has accepted a task as it was filled in."""
+    if format == "label-studio":
+        annotation = {"completed_by": 9, "result": row["predictions"][0]["result"]}
+        return {"data": row["data"], "annotations": [annotation]}
+    if format == "prodigy":
+        return {**row, "answer": "accept", "_annotator_id": "boss", "_task_hash": 1}
+    return {**row, "Comments": []}
+
+
+@pytest.mark.parametrize("format", ["label-studio", "prodigy", "doccano"])
+def test_an_experts_answers_settle_only_what_was_asked(written, disputes, format, tmp_path):
+    rows = [submitted(row, format) for row in written(disputes, format)]
+    answers = read_answers(save(tmp_path / "boss.jsonl", rows))
+    [vote] = answers.iter_votes()
+    assert (vote.spans, vote.gaps) == ([(3, 4, "ORG")], [(0, 3), (4, 5)])
+    assert (list(answers.documents.ids), answers.documents.meta) == (["a"], [{}])
+    assert not vote.attributes
