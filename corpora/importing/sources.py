@@ -7,7 +7,6 @@ import os
 import shutil
 import sys
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +21,7 @@ from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.tables.workbooks import sheets_of
 from seqcrowd.errors import InputError
 from seqcrowd.storage.atomic import PathLike
+from seqcrowd.storage.scratch import scratch_folder
 
 _DAMAGE = (
     EOFError,
@@ -70,7 +70,7 @@ def _visible(parts: Iterable[str]) -> bool:
 
 def _spooled(stream: IO[bytes], name: str, encoding: str | None, stack: ExitStack) -> File:
     """Keep a stream that can be read only once in a temporary file."""
-    copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqcrowd-"))) / "input"
+    copy = stack.enter_context(scratch_folder()) / "input"
     with copy.open("wb") as target:
         shutil.copyfileobj(stream, target)
     path = PurePosixPath("/", "stdin" if name == "standard input" else name)

@@ -189,7 +189,8 @@ class LabelReader:
                 row = next(r for r, cell in zip(rows, cells, strict=True) if type(cell) in nested)
                 raise table.error(f"The {role} is a list or an object", "Give one value", row)
         labels = found.label
-        if spans := [cell for cell in set(labels) if is_nested(cell) and "start" in cell]:
+        distinct = dict.fromkeys(labels)
+        if spans := [cell for cell in distinct if is_nested(cell) and "start" in cell]:
             remedy = f"Use seqcrowd aggregate, or name another column with {option('label_column')}"
             raise table.error("The label is a list of spans", remedy, rows[labels.index(spans[0])])
         if self.missing:
