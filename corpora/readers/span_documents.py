@@ -13,7 +13,7 @@ from seqcrowd.corpora.importing.summary import Note, Weight
 from seqcrowd.corpora.readers.span_columns import ALL_NAMES, Cells, is_span_header, named
 from seqcrowd.corpora.tables.values import cell_text
 from seqcrowd.corpora.tables.writing import unescape_formula
-from seqcrowd.errors import option
+from seqcrowd.errors import InputError, option
 
 Line = tuple[Place, Cells]
 
@@ -110,7 +110,7 @@ def _texts_of_table(file: File) -> dict[str, str]:
     return {}
 
 
-def _no_text(name: str, place: Place) -> Exception:
+def _no_text(name: str, place: Place) -> InputError:
     if not name:
         return place.error(
             "This row has neither an id nor the text of its document",

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
+
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.formats import Match
@@ -18,7 +20,7 @@ from seqcrowd.corpora.importing.records import (
     Relation,
     seconds,
 )
-from seqcrowd.corpora.importing.rows import parsed, typed
+from seqcrowd.corpora.importing.rows import parsed
 from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.summary import Note, Weight
 from seqcrowd.corpora.importing.tagging import is_tag
@@ -74,7 +76,10 @@ def _read_table(file: File, context: Context) -> list[Record]:
         return []
     columns = find_columns([row for _, row in lines], context.settings, file.place)
     if columns.unused:
-        outcome = f"passed over ({listed(columns.unused)}); see the names attribute: and meta:"
+        outcome = (
+            f"passed over ({listed(columns.unused)}); "
+            "to keep one, put attribute:, class: or meta: before its name"
+        )
         context.summary.add(Note(Weight.NOTE, "column", outcome), file.place, len(columns.unused))
     keys = columns.roles | {column: column for _, _, column in columns.details}
     lines = [(place, {key: row.get(c, "") for key, c in keys.items()}) for place, row in lines]
@@ -114,8 +119,11 @@ def _answer(annotator: str | None, lines: list[Line], columns: Columns) -> Answe
     answer.attributes = _attributes(spans, columns)
     answer.relations = _relations(spans, columns)
     answer.classes = _values(lines, columns, "class") or None
-    for _ in parsed(lines, lambda row, _: _read_status(row, answer)):
-        pass
+    for place, row in lines:
+        try:
+            _read_status(row, answer)
+        except InputError as error:
+            raise place.locate(error) from None
     if answer.skipped and answer.marks:
         raise spans[0][0].error(
             "This span is in a document that its annotator skipped", "Remove one of the two"
@@ -159,11 +167,20 @@ def _read_status(row: Cells, answer: Answer) -> None:
     answer.skipped |= _is_yes(row, "skipped")
     answer.is_expert |= _is_yes(row, "expert")
     if covers := row.get("covers", "").strip():
-        answer.covers = typed(cell_value(covers), list[tuple[int, int]])
+        answer.covers = _covers(covers)
     if (time := seconds(cell_value(row.get("timestamp", "")))) is not None:
         answer.time = max(time, answer.time or time)
     if type(duration := cell_value(row.get("duration", ""))) in (int, float):
         answer.duration = duration
+
+
+def _covers(cell: str) -> list[tuple[int, int]]:
+    try:
+        return msgspec.json.decode(cell, type=list[tuple[int, int]])
+    except msgspec.DecodeError:
+        raise InputError(
+            f"The column covers holds {cell[:40]!r}", "Write ranges such as [[0, 120]]"
+        ) from None
 
 
 def _is_yes(row: Cells, role: str) -> bool:
