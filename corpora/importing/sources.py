@@ -65,7 +65,9 @@ def _files_of(source: str, encoding: str | None, stack: ExitStack) -> list[File]
 
 
 def _visible(parts: Iterable[str]) -> bool:
-    return not any(part.startswith((".", "__MACOSX")) and part.strip(".") for part in parts)
+    """Say whether no part of a path is hidden. Argilla keeps its settings in a hidden folder."""
+    hidden = (part for part in parts if part.startswith((".", "__MACOSX")))
+    return all(part in (".", "..", ".argilla") for part in hidden)
 
 
 def _spooled(stream: IO[bytes], name: str, encoding: str | None, stack: ExitStack) -> File:

@@ -77,23 +77,25 @@ def laid_out(file: File) -> tuple[Layout | None, Iterator[Sentence]]:
 
 
 def _take_header(head: list[Sentence], file: File) -> list[str]:
-    """Remove any title and header from the first sentences, and return the header."""
+    """Remove any title and header from the first sentences, and return the header.
+
+    Both stand above the first tag. The header has a name such as "token", or else is the last of
+    those rows and names every column of tags. Without a header, a title needs a blank line below.
+    """
     rows = ((s, line, row) for s in head for line, row in zip(s.lines, s.rows, strict=True))
     top = list(islice(rows, _TITLE_LINES))
     n_untagged = next((i for i, (*_, row) in enumerate(top) if any(map(is_tag, row))), len(top))
     header: list[str] = []
     n_taken = 0
-    for i, (sentence, line, row) in enumerate(top[:n_untagged]):
-        if _names_tokens(row):
-            header, n_taken = row, i + 1
-            break
-        if i + 1 == n_untagged < len(top):
-            following, _, tagged = top[n_untagged]
-            if following is not sentence and _is_title(row, tagged):
-                n_taken = n_untagged
-            elif _names_tags(row, tagged, head):
-                header, n_taken = row, n_untagged
-                file.note(_GUESSED_HEADER, Place(file.name, line))
+    if named := [i for i, (*_, row) in enumerate(top[:n_untagged]) if _names_tokens(row)]:
+        header, n_taken = top[named[-1]][2], named[-1] + 1
+    elif 0 < n_untagged < len(top):
+        (sentence, line, row), (following, _, tagged) = top[n_untagged - 1 : n_untagged + 1]
+        if following is not sentence and _is_title(row, tagged):
+            n_taken = n_untagged
+        elif _names_tags(row, tagged, head):
+            header, n_taken = row, n_untagged
+            file.note(_GUESSED_HEADER, Place(file.name, line))
     for _, line, row in top[:n_taken]:
         if row is not header:
             file.note(TITLE, Place(file.name, line))
@@ -127,6 +129,7 @@ def _stated_names(stated: str | None, file: File) -> list[str]:
 
 
 def _find_layout(head: list[Sentence], header: list[str], file: File) -> Layout:
+    """Give each column its role, by the header and by the cells of the first sentences."""
     rows = [row for sentence in head for row in sentence.rows]
     keys = [name_key(name) for name in header]
     width = len(rows[0])

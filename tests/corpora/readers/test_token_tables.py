@@ -48,6 +48,7 @@ def test_any_delimiter_and_quoting(delimiter, quoting, tmp_path):
 
 LAYOUTS = {
     "title": ([["Batch 3 of March", "", ""], ["", "", ""], *ROWS], "above the header"),
+    "title like a header": ([["Word", "list"], *ROWS], "above the header"),
     "total": ([*ROWS, ["Total", "1", "1"]], "totals"),
     "header again": ([HEADER, *FIRST, [], HEADER, *SECOND], "repeated header"),
     "padded": ([[*row, "", "", ""][:4] for row in ROWS], ""),
