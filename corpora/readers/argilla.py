@@ -191,9 +191,8 @@ def _field_that_fits(rows: list[_Record], question: str | None) -> str | None:
         for key, text in row.fields.items():
             if isinstance(text, str):
                 edges = [match.start() for match in re.finditer(r"\b", text)]
-                fitting[key] += sum(
-                    s.get("start") in edges and s.get("end") in edges for s in spans
-                )
+                fits = (span.get("start") in edges and span.get("end") in edges for span in spans)
+                fitting[key] += sum(fits)
     best, second, *_ = [*fitting.most_common(2), ("", 0), ("", 0)]
     return best[0] if best[1] > second[1] else None
 

@@ -192,6 +192,6 @@ def _users(tasks: list[tuple[Place, _Task]], whole: Place, context: Context) -> 
     drafts = (d for _, task in tasks for d in task.drafts if isinstance(d, _Annotation))
     for user, email in dict.fromkeys(map(_user, drafts)):
         if email and (user, None) in authors and user not in {*users, *chosen}:
-            outcome = f"({user}) is {email}; to show that, use {option('aliases', {user: email})}"
-            context.summary.add(Note(Weight.NOTE, "user", outcome), whole)
+            outcome = f"shown by id, whom a draft names: use {option('aliases', {user: email})}"
+            context.summary.add(Note(Weight.NOTE, "annotator", outcome), whole)
     return users

@@ -10,7 +10,7 @@ from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.records import Answer, Attribute, Mark, Relation
 from seqcrowd.corpora.importing.rows import Row, typed
 from seqcrowd.corpora.importing.summary import Note, Weight
-from seqcrowd.corpora.readers.tool_answers import one_or_all
+from seqcrowd.corpora.readers.tool_answers import chosen, one_or_all
 from seqcrowd.corpora.writers.keys import DOUBT_NOTE
 from seqcrowd.data.details import Schema
 from seqcrowd.errors import InputError
@@ -128,8 +128,12 @@ def read_value(control: str, value: Row, context: Context) -> Any:
     # A region quotes its span as a string under "text", where a text area has a list.
     if key is None or (key == "text" and "start" in value and isinstance(value[key], str)):
         return None
-    answer = _paths(value[key]) if key == "taxonomy" else value[key]
-    is_link = key == "text" and "start" in value and all(map(_is_identifier, answer))
+    answer = value[key]
+    if key == "taxonomy":
+        answer = _paths(answer)
+    elif key == "choices":
+        answer = [chosen(str(choice)) for choice in typed(answer, list[Any])]
+    is_link = key == "text" and "start" in value and all(map(_is_identifier, typed(answer, list[str])))
     if (kind := _KINDS[key]) and not is_link:
         context.declare(Schema({control: kind}))
     return one_or_all(answer) if isinstance(answer, list) else answer
@@ -163,9 +167,9 @@ def _notes(result: Result) -> list[str]:
     return [note for note in notes if not note.startswith(DOUBT_NOTE)]
 
 
-def _is_identifier(text: object) -> bool:
+def _is_identifier(text: str) -> bool:
     """Say whether what was typed on a span may be an entity link, which is voted on."""
-    return len(str(text).split()) == 1
+    return len(text.split()) == 1
 
 
 def _paths(taxonomy: object) -> list[str]:

@@ -9,10 +9,10 @@ from typing import Any
 from seqcrowd.corpora.importing.records import Place, Record
 from seqcrowd.corpora.importing.rows import Row, parse_json, typed
 from seqcrowd.corpora.importing.summary import Note, Weight
-from seqcrowd.corpora.writers.keys import COVERS_KEY
+from seqcrowd.corpora.writers.keys import COVERS_KEY, FLAG_CHOICES
 from seqcrowd.errors import InputError, option
 
-_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 
 
 def unused_predictions() -> Note:
@@ -56,15 +56,21 @@ def one_or_all(values: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else list(values)
 
 
+def chosen(choice: str) -> str | bool:
+    """Return the value that a choice stands for."""
+    return FLAG_CHOICES.get(choice, choice)
+
+
 def named_classes(categories: Iterable[str], default: str) -> dict[str, Any]:
     """Turn categories into classes: ``name=value`` answers `name`, and any other `default`."""
     classes: dict[str, list[Any]] = {}
     for category in categories:
         if match := re.fullmatch(r"([^=<>]+)=(.+)", category, re.DOTALL):
-            value = json.loads(match[2]) if _JSON_SCALAR.fullmatch(match[2]) else match[2]
-            classes.setdefault(match[1], []).append(value)
+            name, value = match.groups()
+            is_number = _NUMBER.fullmatch(value)
+            classes.setdefault(name, []).append(json.loads(value) if is_number else chosen(value))
         else:
-            classes.setdefault(default, []).append(category)
+            classes.setdefault(default, []).append(chosen(category))
     return {name: one_or_all(values) for name, values in classes.items()}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from seqcrowd.corpora.writers.keys import FLAG_CHOICES
 from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.details import Scalar, Schema, Value
 from seqcrowd.data.dispute import Reading
@@ -76,5 +77,5 @@ def listed(value: Value) -> list[Scalar]:
 
 
 def spelt(value: Scalar) -> str:
-    """Return a value as text, and a flag as JSON spells it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    """Return a value as the text of a choice."""
+    return next((choice for choice, flag in FLAG_CHOICES.items() if value is flag), str(value))

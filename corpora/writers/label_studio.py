@@ -80,7 +80,7 @@ class _Project:
             self.codebook.update(task.codebook)
             self.controls = controls(self.codebook, self.options)
         data = {**task.payload(), self.options.text_key: task.text}
-        if task.readings:
+        if task.readings or task.partial:
             data.setdefault(DOUBTS_KEY, "")
         self.shown &= data.keys()  # Label Studio refuses a task that lacks a key of its config.
         if task.spans is None:

@@ -51,7 +51,8 @@ def _tag(question: Question) -> str:
         return "Rating"
     if question.kind != "multiple" and all(type(value) in (int, float) for value in values):
         return "Number"
-    return "TextArea" if question.kind == "text" or len(values) > _MOST_CHOICES else "Choices"
+    is_typed = question.kind == "text" or not 0 < len(values) <= _MOST_CHOICES
+    return "TextArea" if is_typed else "Choices"
 
 
 def labelling_config(

@@ -86,6 +86,7 @@ class Task:
             readings={
                 name: [span for span in spans if self.doubts_on(span)]
                 for name, spans in self.readings.items()
+                if self.doubts
             },
             relations=[
                 (index[head], index[tail], label)

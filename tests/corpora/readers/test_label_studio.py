@@ -186,7 +186,7 @@ def test_imported_spans_and_json_in_a_flat_export_stay_metadata():
 def test_a_draft_tells_who_a_user_is_but_does_not_rename_them():
     imported = load(REAL / "ls-invented.json")
     assert imported.corpus.annotators == ("1", "2", "3", "5")
-    assert "(3) is chen@example.com" in said(imported)
+    assert "aliases={'3': 'chen@example.com'}" in said(imported)
 
 
 def test_predictions_vote_beside_people_on_request():

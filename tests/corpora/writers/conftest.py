@@ -61,7 +61,7 @@ def classified():
     attributes = [(ivo, "topic", "own"), (ivo, "label", "Q42")]
     votes = [
         Vote(0, "anna", [ivo], attributes=attributes, classes=classes),
-        Vote(0, "bram", [], classes={"topic": "c", "stars": 2}),
+        Vote(0, "bram", [], classes={"topic": "true", "stars": 2, "spam": True}),
     ]
     corpus = Corpus.from_votes(Documents.from_tokens([["Ask", "Ivo"]], ids=["a"]), votes)
     return replace(corpus, schema=Schema(kinds={"note": "text", "stars": "ordinal"}))
