@@ -98,9 +98,8 @@ class _Decision(Struct):
 
 def recognise(sample: Sample) -> Match:
     """Recognise Prodigy by its hashes, or else by its answers or tokens."""
-    if sample.any_row(lambda row: "Comments" in row):  # doccano, with imported Prodigy tasks.
-        return Match.NONE
-    if sample.any_row(lambda row: "annotation_id" in row and "lead_time" in row):  # Likewise.
+    # Prodigy's tasks may have been imported into doccano, Argilla or Label Studio.
+    if sample.any_row(lambda row: row.keys() & {"Comments", "_server_id", "lead_time"}):
         return Match.NONE
     if sample.any_row(lambda row: row.keys() & {"_task_hash", "_input_hash", "_annotator_id"}):
         return Match.CERTAIN

@@ -46,7 +46,7 @@ FORMATS = {
     "jsonl": Format("jsonl", holds=_EVERYTHING, soft=True),
     "conll": Format("conll", holds=("gaps", "unvoted")),
     "conll-files": Format("conll", None, "write_vote_files", ("gaps",), ("votes",)),
-    "span-table": Format("span_table", holds=(*_STATES, *_DETAILS)),
+    "span-table": Format("span_table", holds=_EVERYTHING),
     "spacy": Format("docbin", holds=_EVERYTHING, soft=True, binary=True),
     "spacy-files": Format("docbin", "write_shards", None, _DETAILS, ("consensus",), soft=True),
     "parquet": Format(
