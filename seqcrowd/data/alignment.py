@@ -126,7 +126,7 @@ class Alignment:
         token may be several of theirs, and can have only one tag: that of its first piece, or of
         most of its characters if the first piece has none.
         """
-        placed = [(*self._characters(start, end), label) for start, end, label in spans]
+        placed = [(*self.characters(start, end), label) for start, end, label in spans]
         moved: list[Labelled | None] = []
         snapped = 0
         for start, end, label in placed:
@@ -137,7 +137,7 @@ class Alignment:
             snapped += tokens is not None and self.target.characters(*tokens) != (start, end)
         length, gaps = len(self.target.starts), self._unseen
         if covers is not None:
-            seen = (self.target.snap(*self._characters(*stretch)) for stretch in covers)
+            seen = (self.target.snap(*self.characters(*stretch)) for stretch in covers)
             gaps = gaps + complement(filter(None, seen), length)
         if gaps:
             gaps = complement([*complement(gaps, length), *(s[:2] for s in moved if s)], length)
@@ -150,12 +150,15 @@ class Alignment:
         is_taken = any(begin <= left < stop <= start for begin, stop, _ in rivals)
         return not is_taken and 2 * (min(end, right) - start) > right - left
 
-    def _characters(self, start: int, end: int) -> Stretch:
+    def characters(self, start: int, end: int) -> Stretch:
+        """Return a stretch of the source in characters of the target; (0, 0) if it has none."""
         if self._pairs is None:
             return start, end
         source, target = self._pairs
         first, last = np.searchsorted(source, [start, end])
         return (int(target[first]), int(target[last - 1]) + 1) if first < last else (0, 0)
+
+    _characters = characters
 
 
 def complement(stretches: Iterable[Stretch], length: int) -> list[Stretch]:

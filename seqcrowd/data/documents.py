@@ -1,13 +1,15 @@
 """The tokenised texts that votes and consensus refer to."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count
 from typing import Any, Self
 
 import numpy as np
 
-from seqcrowd.data.arrays import Ints, Ragged, positions
+from seqcrowd.data.arrays import Ints, Ragged, offsets_of, positions
 
 DocumentId = str | int
 
@@ -51,8 +53,9 @@ class Documents:
         `texts` and each token's `starts` in them come together. Without them, a text is its
         tokens joined by one space.
         """
-        index: dict[str, int] = {}
-        words = Ragged.from_rows([[index.setdefault(t, len(index)) for t in row] for row in tokens])
+        index: dict[str, int] = defaultdict(count().__next__)
+        numbers = np.fromiter(map(index.__getitem__, chain.from_iterable(tokens)), np.int32)
+        words = Ragged(numbers, offsets_of([len(row) for row in tokens]))
         sizes = np.array([len(word) for word in index], np.int64)[words.values]
         if starts is None:
             joined = np.concatenate([[0], np.cumsum(sizes + 1)])

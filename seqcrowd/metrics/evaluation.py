@@ -9,6 +9,7 @@ from seqcrowd.data.arrays import Bools, positions, ranges
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import flatten
+from seqcrowd.data.splitting import split_like
 from seqcrowd.data.tags import encode_spans, tag_names
 from seqcrowd.data.tuples import KeywordFields
 from seqcrowd.errors import check_choice, warn
@@ -124,7 +125,7 @@ def evaluate(
     well_formed = spans if strays is None else pairing.on_gold(_without(answer, strays))
     counted = spans, truth
     if scorer == "paper":
-        tidy_gold = _without(gold, gold_strays).with_labels(pairing.gold.labels)
+        tidy_gold = split_like(_without(gold, gold_strays), answer).with_labels(pairing.gold.labels)
         counted = well_formed, tidy_gold.spans.take(pairing.votes)
     strict, strict_by_label = conll_scores(*counted, pairing.gold)
     relaxed = tally(covered_share, spans, truth, len(pairing.gold.labels))

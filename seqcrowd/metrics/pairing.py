@@ -9,6 +9,7 @@ from seqcrowd.data.alignment import match_documents, project
 from seqcrowd.data.arrays import Ints, Ragged
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import Documents
+from seqcrowd.data.splitting import split_like
 from seqcrowd.errors import InputError
 from seqcrowd.metrics.coverage import is_covered, spans_by_document
 
@@ -39,7 +40,8 @@ class Pairing:
         if not gold.n_votes:
             raise InputError("The gold answers no document")
         rows = match_documents(gold.documents, predicted.documents)[gold.votes.owners]
-        gold = gold.take(gold.votes.owners).with_labels(gold.labels + predicted.labels)
+        gold = split_like(gold.take(gold.votes.owners), predicted)
+        gold = gold.with_labels(gold.labels + predicted.labels)
         rows = np.where(np.append(predicted.votes.lengths, 0)[rows] > 0, rows, -1)
         if np.all(rows < 0):
             raise InputError(

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import seqcrowd
-from seqcrowd import InputError, SeqcrowdWarning, evaluate
+from seqcrowd import Corpus, Documents, InputError, SeqcrowdWarning, Vote, evaluate
 from seqcrowd.metrics.calibration import calibration, cross_entropy
 from seqcrowd.metrics.scores import strict_scores
 from seqcrowd.simulation.crowds import simulate_crowd
@@ -126,3 +126,15 @@ def test_calibration_bins_have_equal_width():
 
 def test_cross_entropy_is_in_nats():
     assert cross_entropy(np.full((3, 2), 0.5), np.array([0, 1, 0])) == pytest.approx(math.log(2))
+
+
+def test_part_of_a_word_is_not_the_whole_word():
+    def marked(tokens, starts):
+        documents = Documents.from_tokens([tokens], [1], None, ["Eine Berlinreise"], [starts])
+        return Corpus.from_votes(documents, [Vote(0, "anna", [(1, 2, "LOC")])])
+
+    part, whole = (
+        marked(["Eine", "Berlin", "reise"], [0, 5, 11]),
+        marked(["Eine", "Berlinreise"], [0, 5]),
+    )
+    assert evaluate(part, whole).strict.f1 == evaluate(whole, part).strict.f1 == 0
