@@ -1,6 +1,7 @@
 """Learn how far to trust each annotator on a topic, with the aggregators of `seqcrowd.items`."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from seqcrowd.items.labels import Labels
 
 # Beyond this many values, a confusion matrix has too few answers for each of its cells.
 _MAX_CLASSES = 20
-_MIN_SHARE_DECIDABLE = 0.1
+_MIN_SHARE_DECIDABLE = 0.1  # See `_stopping`.
 _TOLERANCE = 1e-5
 
 
@@ -28,6 +29,11 @@ class _Task(NamedTuple):
     labels: Sequence[tuple[str, Any]]
     known: Any
     n: int
+
+    def recoded(self, code: Callable[[Any], Any]) -> "_Task":
+        """Apply a function to the labels and to the true one."""
+        known = None if self.known is None else code(self.known)
+        return _Task([(name, code(label)) for name, label in self.labels], known, self.n)
 
 
 def fit_topic(model: TopicModel, patterns: Sequence[Pattern]) -> TopicModel:
@@ -41,23 +47,18 @@ def fit_topic(model: TopicModel, patterns: Sequence[Pattern]) -> TopicModel:
     if model.kind == "multiple":
         return replace(model, presence=_fit_proposals(_for_each_value(tasks)))
     if model.is_optional:
-        presence = [
-            _Task(
-                [(name, bool(x)) for name, x in labels], None if known is None else bool(known), n
-            )
-            for labels, known, n in tasks
-        ]
-        model = replace(model, presence=_fit_proposals(presence))
-
-    tasks = [
-        _Task([(name, x) for name, x in labels if x], known or None, n)
+        model = replace(model, presence=_fit_proposals([task.recoded(bool) for task in tasks]))
+    with_values = [
+        _Task([(name, values) for name, values in labels if values], known or None, n)
         for labels, known, n in tasks
     ]
-    tasks = _comparable(tasks)
+    return _fit_choice(model, _comparable(with_values))
+
+
+def _fit_choice(model: TopicModel, tasks: Sequence[_Task]) -> TopicModel:
+    """Add the tables for which value it is, given that there is one."""
     if not tasks:
         return model
-    if model.kind == "numeric":
-        return replace(model, precisions=_fit_precisions(tasks))
     if model.kind == "ordinal":
         fit = Ordinal(binary=TwoCoin(**_stopping(tasks))).fit(_numbered(tasks, model.values))
         return replace(model, thresholds=[_error_rates(binary) for binary in fit.thresholds_])
@@ -65,11 +66,10 @@ def fit_topic(model: TopicModel, patterns: Sequence[Pattern]) -> TopicModel:
     values = sorted(seen - {None}, key=str)
     if len(values) == 1:
         return model
+    if model.kind == "numeric":
+        return replace(model, precisions=_fit_precisions(tasks, values))
     if len(values) > _MAX_CLASSES or model.topic.group == RELATION:
-        alone = [
-            _Task([(name, (x,)) for name, x in labels], None if known is None else (known,), n)
-            for labels, known, n in tasks
-        ]
+        alone = [task.recoded(lambda label: (label,)) for task in tasks]
         return replace(model, support=_fit_proposals(_for_each_value(alone)))
     choice = Auto(**_stopping(tasks)).fit(_numbered(tasks, values))
     return replace(model, values=values, choice=_error_rates(choice))
@@ -77,15 +77,12 @@ def fit_topic(model: TopicModel, patterns: Sequence[Pattern]) -> TopicModel:
 
 def _for_each_value(tasks: Sequence[_Task]) -> list[_Task]:
     """Ask of each value that somebody gave whether it is right."""
-    return [
-        _Task(
-            [(name, value in values) for name, values in labels],
-            None if known is None else value in known,
-            n,
-        )
-        for labels, known, n in tasks
-        for value in sorted({value for _, values in labels for value in values}, key=str)
-    ]
+    asked = []
+    for task in tasks:
+        for value in sorted({value for _, values in task.labels for value in values}, key=str):
+            labels = [(name, value in values) for name, values in task.labels]
+            asked.append(_Task(labels, None if task.known is None else value in task.known, task.n))
+    return asked
 
 
 def _fit_proposals(tasks: Sequence[_Task]) -> ErrorRates | None:
@@ -119,14 +116,11 @@ def _stopping(tasks: Sequence[_Task]) -> dict[str, Any]:
     return {"tol": _TOLERANCE}
 
 
-def _fit_precisions(tasks: Sequence[_Task]) -> Precisions | None:
-    numbers = sorted(
-        {x for task in tasks for _, x in task.labels} | {t.known for t in tasks if t.known}
+def _fit_precisions(tasks: Sequence[_Task], values: Sequence[Values]) -> Precisions:
+    numbers = pd.Index([number for (number,) in values], name="label")
+    fit = WeightedMean(scale=False).fit(
+        dataclasses.replace(_numbered(tasks, values), values=numbers)
     )
-    if len(numbers) == 1:
-        return None
-    labels = _numbered(tasks, numbers, [number for (number,) in numbers])
-    fit = WeightedMean(scale=False).fit(labels)
     workers = fit.workers_[["precision", "bias"]]
     return Precisions(
         annotators=dict(zip(workers.index, map(tuple, workers.to_numpy().tolist()), strict=True)),
@@ -135,10 +129,8 @@ def _fit_precisions(tasks: Sequence[_Task]) -> Precisions | None:
     )
 
 
-def _numbered(
-    tasks: Sequence[_Task], values: Sequence[Scalar | Values], names: Sequence[Any] | None = None
-) -> Labels:
-    """Return the table of labels, in which each of `values` has its position, or its name."""
+def _numbered(tasks: Sequence[_Task], values: Sequence[Scalar | Values]) -> Labels:
+    """Return the table of labels, in which each of `values` stands as its position."""
     position = {value: i for i, value in enumerate(values)}
     annotators = sorted({name for task in tasks for name, _ in task.labels})
     number = {name: i for i, name in enumerate(annotators)}
@@ -154,13 +146,14 @@ def _numbered(
         label=rows.values[:, 1].astype(np.intp),
         tasks=pd.RangeIndex(len(copies), name="task"),
         workers=pd.Index(annotators, name="worker"),
-        values=pd.Index(range(len(values)) if names is None else names, name="label"),
+        values=pd.RangeIndex(len(values), name="label"),
         known=known[copies],
         ordered=True,
     )
 
 
 def _error_rates(fit: Any) -> ErrorRates:
+    """Return the tables of a fitted latent class model, with no class share at zero."""
     n_classes, n_tasks = len(fit.classes_), len(fit.probas_)
     rates = fit.error_rates_.to_numpy().reshape(-1, n_classes, n_classes).swapaxes(1, 2)
     shares = (1 + n_tasks * fit.class_shares_.to_numpy()) / (n_classes + n_tasks)

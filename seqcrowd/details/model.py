@@ -37,7 +37,10 @@ from seqcrowd.details.topics import Outcome, TopicModel
 
 @dataclass(frozen=True)
 class DetailModel:
-    """How the answers on each topic are weighed. On a topic that it lacks, votes are counted."""
+    """How the answers on each topic are weighed. On a topic that it lacks, votes are counted.
+
+    A span model holds one as ``details_``, and applies it in `predict`.
+    """
 
     topics: dict[Topic, TopicModel] = field(default_factory=dict)
 
