@@ -2,6 +2,7 @@ from . import active as active
 from . import annotators as annotators
 from . import items as items
 from . import learning as learning
+from . import report as report
 from . import spacy_components as spacy_components
 from .adjudication.running import adjudication_server as adjudication_server
 from .analysis.dispute_queue import Disputes as Disputes
@@ -10,6 +11,7 @@ from .analysis.queue import Review as Review
 from .analysis.queue import review as review
 from .corpora.importing.formats import Format as Format
 from .corpora.importing.formats import register_format as register_format
+from .corpora.importing.settings import ReadOptions as ReadOptions
 from .corpora.reading import read as read
 from .corpora.reading import read_consensus as read_consensus
 from .corpora.reading import read_sharded as read_sharded
@@ -19,11 +21,16 @@ from .data.arrays import Ragged as Ragged
 from .data.candidates import Candidates as Candidates
 from .data.consensus import Consensus as Consensus
 from .data.corpus import Corpus as Corpus
+from .data.details import Attribute as Attribute
 from .data.details import ConsensusRelation as ConsensusRelation
 from .data.details import ConsensusValue as ConsensusValue
+from .data.details import Details as Details
+from .data.details import Relation as Relation
 from .data.details import Schema as Schema
 from .data.dispute import Dispute as Dispute
+from .data.dispute import DisputeSequence as DisputeSequence
 from .data.dispute import Reading as Reading
+from .data.dispute import Subject as Subject
 from .data.documents import Documents as Documents
 from .data.spans import Span as Span
 from .data.unpacked import ConsensusDocument as ConsensusDocument
@@ -38,6 +45,7 @@ from .errors import SeqcrowdError as SeqcrowdError
 from .errors import SeqcrowdWarning as SeqcrowdWarning
 from .execution.placement import distribute as distribute
 from .execution.shards import Shards as Shards
+from .metrics.calibration import Bin as Bin
 from .metrics.calibration import Calibration as Calibration
 from .metrics.details import DetailScores as DetailScores
 from .metrics.details import NameScores as NameScores

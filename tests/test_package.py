@@ -1,22 +1,84 @@
+import doctest
+import inspect
+import re
+import shutil
+import sys
 import tomllib
+import typing
 from pathlib import Path
 
+import pytest
+
 import seqcrowd
+from seqcrowd.cli.demo import DATA
+from tests.released.interface import exported, own_members
 
 ROOT = Path(__file__).parents[1]
 
-# Programs are written against these, so a name may be added but never removed.
-PUBLIC = """
-    Auto BSC Consensus Corpus Evaluation InputError NotFittedError Report SeqcrowdError
-    SeqcrowdWarning ShardedCorpus active aggregate annotators distribute evaluate items learning
-    load_model make_model make_report plot_groups read read_consensus read_sharded review
-    spacy_components to_dataset write
-"""
+# Only the library makes these, so their constructors are no part of the interface.
+MADE_BY_US = {"DetailModel", "Disputes"}
 
 
-def test_the_public_names():
-    assert set(seqcrowd.__all__) >= set(PUBLIC.split())
-    assert all(getattr(seqcrowd, name).__doc__ for name in seqcrowd.__all__)
+def signatures():
+    """Yield each public function, constructor, method and property, with its name."""
+    for name, value in exported():
+        if value.__name__ not in MADE_BY_US:
+            yield name, value
+        if inspect.isclass(value) and value is not seqcrowd.DetailModel:
+            for member, method in own_members(value):
+                yield f"{name}.{member}", getattr(method, "fget", method)
+
+
+def classes_in(annotation, namespace):
+    if isinstance(annotation, typing.ForwardRef):
+        annotation = annotation.__forward_arg__
+    if isinstance(annotation, str):
+        inner = [namespace.get(word) for word in re.findall(r"\w+", annotation)]
+        inner = [value for value in inner if not isinstance(value, str)]
+    elif isinstance(annotation, list):
+        inner = annotation
+    else:
+        inner = [x for x in typing.get_args(annotation) if not isinstance(x, str)]
+        yield typing.get_origin(annotation) or annotation
+    for part in inner:
+        yield from classes_in(part, namespace)
+
+
+@pytest.mark.slow
+def test_every_type_in_a_public_signature_is_exported():
+    public = {value for _, value in exported()}
+    missing = set()
+    for name, function in signatures():
+        if inspect.isclass(function) and issubclass(function, Exception | dict):
+            continue
+        if inspect.isclass(function) or inspect.isfunction(function) or inspect.ismethod(function):
+            signature = inspect.signature(function)
+            given = [x.annotation for x in signature.parameters.values()]
+            namespace = vars(sys.modules[function.__module__])
+            for kind in classes_in([*given, signature.return_annotation], namespace):
+                is_ours = inspect.isclass(kind) and kind.__module__.startswith("seqcrowd")
+                if is_ours and kind not in public:
+                    missing.add(f"{kind.__name__} in {name}")
+    assert not missing
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
+def test_public_names_have_docstrings_whose_examples_run(tmp_path, monkeypatch):
+    shutil.copytree(DATA, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner()
+    for name, value in exported():
+        assert value.__doc__, name
+        for example in doctest.DocTestFinder().find(value, name, extraglobs={"seqcrowd": seqcrowd}):
+            runner.run(example)
+    assert runner.tries
+    assert not runner.failures
+
+
+def test_the_version_is_the_project_s():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    assert seqcrowd.__version__ == settings["project"]["version"]
 
 
 def test_every_package_is_listed_for_the_wheel():

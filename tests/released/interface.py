@@ -1,6 +1,6 @@
 """List the public interface of whichever seqcrowd is imported, a fact a line.
 
-``interface.txt`` is this script's output at commit 3d50a8c, and is never regenerated.
+``interface.txt`` holds what it listed at commit 3d50a8c, and is never regenerated.
 """
 
 import inspect
@@ -12,17 +12,17 @@ from seqcrowd.cli.main import build_app
 from seqcrowd.corpora.importing.settings import Settings
 from seqcrowd.data import consensus, corpus
 
-SUBPACKAGES = ("active", "annotators", "items", "learning", "spacy_components")
 # The records that public methods return, though the first release did not export them.
 RECORDS = (corpus.Vote, consensus.ConsensusDocument, consensus.ConsensusSpan, consensus.Rival)
 
 
-def exported():
+def exported(module=seqcrowd):
     """Yield each public class and function with its name."""
-    for module in (seqcrowd, *(getattr(seqcrowd, name) for name in SUBPACKAGES)):
-        for name in module.__all__:
-            if not inspect.ismodule(value := getattr(module, name)):
-                yield f"{module.__name__}.{name}", value
+    for name in getattr(module, "__all__", ()):
+        if inspect.ismodule(value := getattr(module, name)):
+            yield from exported(value)
+        else:
+            yield f"{module.__name__}.{name}", value
 
 
 def own_members(kind):
@@ -59,7 +59,7 @@ def facts():
     for name, value in (*exported(), *((kind.__name__, kind) for kind in RECORDS)):
         if hasattr(value, "_fields"):
             yield "tuple", name, list(value._fields)
-        elif not (inspect.isclass(value) and issubclass(value, Exception)):
+        elif not (inspect.isclass(value) and issubclass(value, Exception | dict)):
             yield "call", name, parameters(value)
         if inspect.isclass(value):
             members = dict(own_members(value))
