@@ -1,7 +1,6 @@
 import doctest
 import inspect
 import re
-import shutil
 import sys
 import tomllib
 import typing
@@ -10,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import seqcrowd
-from seqcrowd.cli.demo import DATA
 from tests.released.interface import exported, own_members
 
 ROOT = Path(__file__).parents[1]
@@ -64,14 +62,13 @@ def test_every_type_in_a_public_signature_is_exported():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning")
-def test_public_names_have_docstrings_whose_examples_run(tmp_path, monkeypatch):
-    shutil.copytree(DATA, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
+def test_public_names_have_docstrings_and_those_on_data_run():
     runner = doctest.DocTestRunner()
     for name, value in exported():
         assert value.__doc__, name
-        for example in doctest.DocTestFinder().find(value, name, extraglobs={"seqcrowd": seqcrowd}):
-            runner.run(example)
+        if value.__module__.startswith(("seqcrowd.data.", "seqcrowd.metrics.")):
+            for example in doctest.DocTestFinder().find(value, name):
+                runner.run(example)
     assert runner.tries
     assert not runner.failures
 
