@@ -1,5 +1,7 @@
 """spaCy's Docs and Hugging Face datasets."""
 
+from pathlib import Path
+
 import datasets
 import pytest
 from datasets import ClassLabel, Dataset, Features, Value
@@ -8,8 +10,10 @@ from spacy.vocab import Vocab
 
 import seqcrowd
 from seqcrowd import InputError
-from seqcrowd.corpora.reading import read_docs
+from seqcrowd.corpora.reading import load, read_docs
 from tests.corpora.helpers import outcome, save, votes
+
+CASES = Path(__file__).parents[2] / "cases"
 
 
 def doc(**groups):
@@ -37,6 +41,26 @@ def test_entities_are_one_vote_with_gaps_where_they_are_missing(tmp_path):
     assert [vote[1:] for vote in seqcrowd.read(path).iter_votes()] == [
         ("gold", [(0, 1, "PER")], [(1, 2)])
     ]
+
+
+@pytest.mark.parametrize("group", ["sc", "ruler", "spans", "entities"])
+def test_a_default_group_is_no_annotator(group, tmp_path):
+    DocBin(docs=[doc(**{group: [(0, 1, "PER")]})]).to_disk(tmp_path / "ann.spacy")
+    DocBin(docs=[doc(**{group: []}, coref_clusters_1=[(0, 1)])]).to_disk(tmp_path / "bo.spacy")
+    imported = load(tmp_path)
+    assert votes(imported.corpus) == {(0, "ann"): ["PER Mira"], (0, "bo"): []}
+    assert "named 'coref_clusters_1' left out" in " ".join(imported.summary.lines())
+    with pytest.raises(InputError, match=f"no span group 'cs'.*{group}"):
+        load(tmp_path, span_field="cs")
+
+
+def test_entity_links_and_categories(tmp_path):
+    made = doc()
+    made.set_ents([Span(made, 0, 1, "PER", kb_id="Q1")])
+    made.cats = {"travel": 1.0, "jobs": 0.0}
+    DocBin(docs=[made]).to_disk(path := tmp_path / "ann.spacy")
+    [vote] = load(path).corpus.iter_votes()
+    assert (vote.attributes, vote.classes) == ([((0, 1, "PER"), "kb_id", "Q1")], {"cats": "travel"})
 
 
 def test_docs_in_memory_stay_one_document_each():
@@ -87,3 +111,26 @@ def test_spans_as_a_dict_of_lists():
     spans = {"start": [0], "end": [4], "label": ["PER"]}
     source = Dataset.from_list([{"annotator": "a", "text": "Mira left", "spans": spans}])
     assert outcome(source)[0] == {(0, "a"): ["PER Mira"]}
+
+
+def test_splits_and_shards_are_no_annotators():
+    corpus = load(CASES / "hf-splits-as-annotators/saved").corpus
+    assert (corpus.annotators, len(corpus), corpus.n_votes) == (("anna", "bram"), 3, 6)
+
+
+@pytest.mark.parametrize("form", ["folder", "object", "parquet"])
+def test_splits_that_each_count_their_ids_from_zero(form, tmp_path):
+    source = CASES / "hf-split-ids/saved"
+    if form != "folder":
+        source = datasets.load_from_disk(source)
+    if form == "parquet":
+        for split, table in source.items():
+            table.to_parquet(tmp_path / f"{split}-00000-of-00001.parquet")
+        source = tmp_path
+    assert sorted(load(source).corpus.documents.ids) == ["test/0", "train/0", "train/1"]
+
+
+def test_spans_whose_fields_differ_between_rows(tmp_path):
+    path = str(CASES / "hf-json-feature/votes.jsonl")
+    source = Dataset.from_json(path, cache_dir=tmp_path)
+    assert outcome(source)[0] == {(0, "anna"): ["PER Mira"], (0, "bram"): ["PER Mira"]}

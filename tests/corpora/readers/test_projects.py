@@ -1,17 +1,18 @@
-"""brat, WebAnno, MTurk and SageMaker, beyond their samples."""
+"""brat, MTurk and SageMaker, beyond their samples."""
 
 import csv
 import io
 import json
-import shutil
-import zipfile
+from pathlib import Path
 
 import pytest
 
 import seqcrowd
-from seqcrowd import InputError, SeqcrowdWarning
-from seqcrowd.corpora.reading import load, read_answers
-from tests.corpora.helpers import TEXT, outcome, save, votes
+from seqcrowd import InputError
+from seqcrowd.corpora.reading import load
+from tests.corpora.helpers import TEXT, outcome, save
+
+CASES = Path(__file__).parents[2] / "cases"
 
 
 @pytest.mark.parametrize("name", ["crlf_counts_one", "crlf_counts_two"])
@@ -55,7 +56,7 @@ def test_a_blank_brat_file_can_be_unseen(samples):
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("T1\tPER zero 4\tMira", "not a line of"), ("T1\tPER 90 94\tNone", "beyond")],
+    [("T1\tPER zero 4\tMira", "not a line of"), ("T1\tPER 90 94\tNone", "beyond"), ("R1\tNear Arg1:T0", "not a line of"), ("R1\tNear Arg1:T0 Arg2:T9", "T9")],
 )
 def test_bad_brat_names_its_line(line, cause, tmp_path):
     path = save(tmp_path / "d.ann", f"T0\tPER 0 4\tMira\n{line}\n")
@@ -66,49 +67,71 @@ def test_bad_brat_names_its_line(line, cause, tmp_path):
         seqcrowd.read(path)
 
 
-def test_webanno_stacked_escaped_unlabelled_and_subtoken_spans(samples):
-    found, counts = outcome(samples / "extras/webanno")
-    assert list(found.values()) == [["LOC Tarnby", "ORG_FIN Tarnby Bank", "PER exRenn"]]
-    assert counts == {"OVERLAP": 1, "SNAPPED": 1, "UNLABELLED": 1}
+def test_brat_without_texts(tmp_path):
+    case = CASES / "brat-without-texts"
+    three = ["PER Mira Olsen", "LOC Tarnby", "ORG Velt Labs"]
+    usual = {(0, "anna"): three, (0, "bram"): three, (0, "chen"): three[:1]}
+    table = save(tmp_path / "t.jsonl", [{"id": "d1", "text": (case / "texts/d1.txt").read_text()}])
+    assert outcome(case / "in", texts=case / "texts")[0] == usual
+    assert outcome(case / "in", texts=table)[0] == usual
+    assert outcome(case)[0] == usual
 
 
-def test_webanno_layers(tmp_path):
-    head = "#FORMAT=WebAnno TSV 3.3\n#T_SP=a.POS|PosValue\n#T_SP=a.Name|kind\n#T_SP=a.Cue|\n\n\n"
-    path = save(tmp_path / "ann.tsv", f"{head}#Text=Mira\n1-1\t0-4\tMira\tNNP\tPER\t*\n")
-    with pytest.raises(InputError, match=r"span_field=`: Cue, Name\|kind"):
-        seqcrowd.read(path)
-    for field, label in [("Name", "PER"), ("PosValue", "NNP"), ("Cue", "Cue")]:
-        assert seqcrowd.read(path, span_field=field).labels == (label,)
+@pytest.mark.parametrize("text", ["d{n}/{who}.txt", "d{n}/d{n}.txt", "d{n}.txt"])
+def test_brat_with_a_folder_per_document(text, tmp_path):
+    for who in ("ann", "bo"):
+        for n in (1, 2):
+            save(tmp_path / text.format(who=who, n=n), f"Text {n}")
+            save(tmp_path / f"d{n}/{who}.ann", "")
+    corpus = load(tmp_path).corpus
+    assert (corpus.annotators, corpus.documents.ids) == (("ann", "bo"), ["d1", "d2"])
 
 
-@pytest.fixture
-def project(samples, tmp_path):
-    return shutil.copytree(samples / "webanno_tsv", tmp_path / "project")
+def test_brat_splits_are_no_annotators(tmp_path):
+    for split in ("train", "test"):
+        save(tmp_path / f"anna/{split}/d1.txt", f"The {split} text")
+        save(tmp_path / f"anna/{split}/d1.ann", "")
+    corpus = load(tmp_path / "anna").corpus
+    assert (corpus.annotators, corpus.documents.ids) == (("anna",), ["test/d1", "train/d1"])
 
 
-def test_only_finished_work_counts(project):
-    listing = project / "exportedproject.json"
-    listing.write_text(listing.read_text().replace("FINISHED", "IN_PROGRESS", 1))
-    found, counts = outcome(project)
-    assert ((0, "anna") in found, len(found), counts["UNFINISHED"]) == (False, 9, 1)
-    listing.unlink()
-    with pytest.warns(SeqcrowdWarning, match="half-finished"):
-        assert seqcrowd.read(project).n_votes == 10
+def test_brat_relations_and_attributes_are_settled():
+    [document] = seqcrowd.aggregate(seqcrowd.read(CASES / "brat-attributes-relations/in"), "mv")
+    assert [span.text for span in document.spans] == ["Mira Olsen", "Tarnby"]
+    assert document.spans[1].attributes["Status"].value == "Former"
+    assert [relation[:3] for relation in document.relations] == [(0, 1, "Left")]
 
 
-def test_without_its_source_a_text_is_rebuilt(project):
-    expected = outcome(project)
-    shutil.rmtree(project / "source")
-    assert outcome(project) == expected
-    assert 'fine".\n\nLater' in seqcrowd.read(project).documents.texts[3]
-
-
-def test_curation_in_a_zip_is_no_vote_but_is_the_answer(project):
-    (project / "curation/doc1.txt").mkdir(parents=True)
-    with zipfile.ZipFile(project / "curation/doc1.txt/webanno17export.zip", "w") as archive:
-        archive.write(project / "annotation/doc1.txt/chen.tsv", "CURATION_USER.tsv")
-    assert seqcrowd.read(project).annotators == ("anna", "bram", "chen")
-    assert list(votes(read_answers(project)).values()) == [["PER Mira Okonde", "LOC Velt Labs"]]
+def test_brat_events_links_and_equivalences(tmp_path):
+    save(tmp_path / "ann/d.txt", TEXT)
+    lines = [
+        "E1\tJoin:T2 Agent:T1 Place:T3 Place2:T4",
+        "T1\tPER 0 11\tMira Okonde",
+        "T2\tJoin 12 18\tjoined",
+        "T3\tORG 19 28\tVelt Labs",
+        "T4\tLOC 32 38\tTarnby",
+        "R1\tIn Arg2:T4 Arg1:T3\t",
+        "*\tAlias T4 T3",
+        "M1\tNegated E1",
+        "A1\tUnsure R1",
+        "N1\tReference T4 Wikidata:Q7\tTarnby",
+        "#1\tAnnotatorNotes T1\tcheck",
+    ]
+    save(tmp_path / "ann/d.ann", "\n".join(lines))
+    imported = load(tmp_path)
+    [vote] = imported.corpus.iter_votes()
+    mira, joined, velt, tarnby = vote.spans
+    assert set(vote.relations) == {
+        (joined, mira, "Agent"),
+        (joined, velt, "Place"),
+        (joined, tarnby, "Place"),
+        (velt, tarnby, "In"),
+        (velt, tarnby, "Alias"),
+    }
+    assert set(vote.attributes) == {(joined, "Negated", True), (tarnby, "Reference", "Wikidata:Q7")}
+    notes = " ".join(imported.summary.lines())
+    assert "1 comment left out" in notes
+    assert "1 attribute of a relation left out" in notes
 
 
 def entities(*spans):
