@@ -97,14 +97,14 @@ class CrowdCorpus(spacy.training.Corpus):
         self._has_warned = True
         if n_misaligned:
             warn(
-                f"In {self.path}, {n_misaligned:,} spans begin or end inside a token of this "
-                "pipeline, so it cannot learn or find them. Change its tokenizer, or set "
-                "gold_preproc = true to use the annotated tokens."
+                f"{self.path} has spans that begin or end inside a token of this pipeline "
+                f"({n_misaligned:,}), which it can neither learn nor find. Change its tokenizer, "
+                "or set gold_preproc = true to use the annotated tokens."
             )
         if n_inner and "ner" in factories and not factories & _SPAN_LEARNERS:
             warn(
-                f"In {self.path}, {n_inner:,} spans lie within or across a longer one, and ner "
-                "sees only the longer. To learn all of them, train a spancat."
+                f"{self.path} has spans that overlap a longer one ({n_inner:,}), and ner sees only "
+                "the longer. To learn all of them, train a spancat."
             )
 
     @cached_property

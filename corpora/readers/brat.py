@@ -7,6 +7,7 @@ from pathlib import Path
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.formats import Match
+from seqcrowd.corpora.importing.naming import is_artefact
 from seqcrowd.corpora.importing.records import Record
 from seqcrowd.corpora.importing.rows import is_json, rows_of
 from seqcrowd.corpora.importing.sample import Sample
@@ -89,8 +90,10 @@ def _texts_by_name(context: Context) -> dict[str, dict[str, str]]:
     return texts
 
 
-def _names(files: Sequence[File], texts: Sequence[str], context: Context) -> list[tuple[str, str]]:
-    """Return each file's annotator and document.
+def _names(
+    files: Sequence[File], texts: Sequence[str], context: Context
+) -> list[tuple[str | None, str]]:
+    """Return each file's annotator, if its path names one, and its document.
 
     The annotators are the level of folders without which the files show the fewest documents.
     They are the files' own names only where each folder holds copies of one text.
@@ -112,4 +115,7 @@ def _names(files: Sequence[File], texts: Sequence[str], context: Context) -> lis
         if is_stated or len(folders) < n_documents(level):
             level = deepest + 1
     annotators = [re.sub(r"\.(zip|tar|tgz)$", "", path[level]) for path in paths]
+    is_shared = n_documents(level) < len(files)
+    if len(set(annotators)) > 1 and all(map(is_artefact, set(annotators))) and not is_shared:
+        return [(None, "/".join(path[top:])) for path in paths]  # Such as train/ and test/.
     return list(zip(annotators, documents(level), strict=True))
