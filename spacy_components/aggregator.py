@@ -10,13 +10,13 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from seqcrowd.corpora.reading import read_docs
 from seqcrowd.corpora.writers.docs import doc_records
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError, NotFittedError
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.methods import load_model, make_model
 from seqcrowd.spacy_components.base import Scorer, SpanComponent
+from seqcrowd.spacy_components.conversions import corpus_from_docs
 from seqcrowd.spacy_components.placement import Placement
 
 
@@ -93,7 +93,7 @@ class Aggregator(SpanComponent):
 
     def fit(self, docs: Iterable[Doc]) -> Self:
         """Fit the model on Docs that already hold their votes."""
-        corpus = read_docs(docs, self.annotators)
+        corpus = corpus_from_docs(docs, annotators=self.annotators)
         self._check_votes(corpus, "To use a saved model instead, call initialize(model=...)")
         self.span_model = make_model(self.method, **self.settings).fit(corpus)
         return self
@@ -120,7 +120,7 @@ class Aggregator(SpanComponent):
                 f"The component {self.name!r} is not fitted yet. Call nlp.initialize with "
                 "examples that hold votes, or its own initialize(model=...) with a saved model."
             )
-        corpus = read_docs(docs, self.annotators)
+        corpus = corpus_from_docs(docs, annotators=self.annotators)
         if require_votes:
             self._check_votes(corpus, "To let such Docs through, set require_votes to false")
         consensus = self.span_model.predict(corpus)

@@ -8,12 +8,15 @@ from spacy.vocab import Vocab
 
 from seqcrowd.corpora.importing.records import Place
 from seqcrowd.corpora.readers.consensus import read_consensus_rows
+from seqcrowd.corpora.readers.docbin import schema_of
 from seqcrowd.corpora.reading import read_docs
 from seqcrowd.corpora.writers.docs import consensus_docs, vote_docs
 from seqcrowd.corpora.writers.keys import DETAILS_KEY, SPANCAT_KEY
 from seqcrowd.corpora.writers.records import Record
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.details import Schema
+from seqcrowd.data.documents import DocumentId
 from seqcrowd.errors import InputError
 from seqcrowd.spacy_components.extensions import register_extensions
 
@@ -47,10 +50,19 @@ def corpus_from_docs(docs: Iterable[Doc], *, annotators: Sequence[str] | None = 
     --------
     >>> seqcrowd.aggregate(corpus_from_docs(docs, annotators=["anna", "bram"]))  # doctest: +SKIP
     """
-    docs = list(docs)
-    corpus = read_docs(docs, annotators)
-    ids = [doc.user_data.get("id") for doc in docs]
-    return replace(corpus, documents=replace(corpus.documents, ids=ids))
+    ids: list[DocumentId | None] = []
+    schemas: list[Schema] = []
+
+    def noted(doc: Doc) -> Doc:
+        """Keep only what the corpus needs, so that a stream of Docs is not held in memory."""
+        ids.append(doc.user_data.get("id"))
+        if not schemas:
+            schemas.append(schema_of(doc))
+        return doc
+
+    corpus = read_docs(map(noted, docs), annotators)
+    documents = replace(corpus.documents, ids=ids)
+    return replace(corpus, documents=documents, schema=next(iter(schemas), corpus.schema))
 
 
 def consensus_from_docs(docs: Iterable[Doc], *, spans_key: str | None = None) -> Consensus:

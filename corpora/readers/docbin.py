@@ -8,9 +8,10 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
@@ -28,6 +29,7 @@ from seqcrowd.corpora.readers.jsonl_details import (
     settled_details_of,
 )
 from seqcrowd.corpora.writers.keys import DETAILS_KEY, SPANCAT_KEY
+from seqcrowd.data.details import Schema
 from seqcrowd.errors import InputError, option
 
 if TYPE_CHECKING:
@@ -58,6 +60,8 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per Doc."""
     for file in files:
         docs = _load(file)
+        if docs:
+            context.declare(schema_of(docs[0]))
         people = {name for doc in docs for name in _sources(doc)}
         if context.settings.span_field is None and not all(map(_DEFAULT_GROUP.fullmatch, people)):
             yield from _read_groups(docs, file, context)
@@ -74,6 +78,16 @@ def doc_records(docs: Iterable[Doc], groups: Sequence[str] | None) -> Iterator[R
         return record
 
     return parsed(_numbered(docs, "Docs"), parse)
+
+
+def schema_of(doc: Doc) -> Schema:
+    """Return what a Doc of ours declares about its relations, attributes and classes."""
+    records = (group.attrs.get(DETAILS_KEY) for group in doc.spans.values())
+    for fields in (doc.user_data, *records):
+        if isinstance(fields, dict) and "schema" in fields:
+            with suppress(ValidationError):  # Then the key is another program's.
+                return typed(fields["schema"], Schema)
+    return Schema()
 
 
 def _load(file: File) -> list[Doc]:
