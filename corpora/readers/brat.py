@@ -13,7 +13,7 @@ from seqcrowd.corpora.importing.rows import is_json, rows_of
 from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.sources import opened
 from seqcrowd.corpora.importing.summary import Event
-from seqcrowd.corpora.readers.brat_standoff import read_answer, read_originals
+from seqcrowd.corpora.readers.brat_standoff import read_answer, read_configuration
 from seqcrowd.errors import option
 
 
@@ -38,7 +38,9 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
         files, texts, _names(files, texts, context), strict=True
     ):
         if (folder := file.path.parent) not in originals:
-            originals[folder] = read_originals(context.near(file, "annotation.conf"))
+            near = context.near(file, "annotation.conf") or context.near(file, "../annotation.conf")
+            originals[folder], schema = read_configuration(near)
+            context.declare(schema)
         if file.is_blank and context.settings.empty is None:
             context.summary.add(Event.BLANK_FILE, file.place)
         answer = read_answer(file, originals[folder], context.summary)
@@ -90,10 +92,8 @@ def _texts_by_name(context: Context) -> dict[str, dict[str, str]]:
     return texts
 
 
-def _names(
-    files: Sequence[File], texts: Sequence[str], context: Context
-) -> list[tuple[str | None, str]]:
-    """Return each file's annotator, if its path names one, and its document.
+def _names(files: Sequence[File], texts: Sequence[str], context: Context) -> list[tuple[str, str]]:
+    """Return each file's annotator and document.
 
     The annotators are the level of folders without which the files show the fewest documents.
     They are the files' own names only where each folder holds copies of one text.
@@ -117,5 +117,5 @@ def _names(
     annotators = [re.sub(r"\.(zip|tar|tgz)$", "", path[level]) for path in paths]
     is_shared = n_documents(level) < len(files)
     if len(set(annotators)) > 1 and all(map(is_artefact, set(annotators))) and not is_shared:
-        return [(None, "/".join(path[top:])) for path in paths]  # Such as train/ and test/.
+        return [(path[top - 1], "/".join(path[top:])) for path in paths]  # As in anna/train/.
     return list(zip(annotators, documents(level), strict=True))

@@ -8,7 +8,7 @@ from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Answer, Attribute, Mark, Place, Relation
 from seqcrowd.corpora.importing.rows import parse_json
 from seqcrowd.corpora.importing.summary import Note, Summary, Weight
-from seqcrowd.data.details import Scalar
+from seqcrowd.data.details import Scalar, Schema
 
 # Opens a comment in annotation.conf that gives the original of a name which brat cannot hold.
 ORIGINAL = "# seqcrowd: "
@@ -24,20 +24,25 @@ _LINES = {
     "*": (r"(\S+)((?:\s+\S+)+)", "*\tEquiv T1 T2"),
     "#": (r".*", "#1\tAnnotatorNotes T1\ttext"),
 }
+_SYMMETRIC = re.compile(r"\s*([\w-]+)\s.*<REL-TYPE>:\S*\bsymmetric")
 _COMMENT = Note(Weight.NOTE, "comment", "left out")
 _ON_RELATION = Note(Weight.NOTE, "attribute", "of a relation left out")
 
 _Line = tuple[int, str, tuple[Any, ...]]  # Its number, its id and its fields.
 
 
-def read_originals(configuration: File | None) -> dict[str, Scalar]:
-    """Return the original of each name or value that our writer had to change."""
-    originals = {}
-    for number, line in enumerate(configuration.lines() if configuration else (), 1):
-        if line.startswith(ORIGINAL) and configuration is not None:
+def read_configuration(file: File | None) -> tuple[dict[str, Scalar], Schema]:
+    """Return the originals of the names that our writer changed, and the symmetric relations."""
+    if file is None:
+        return {}, Schema()
+    originals, symmetric = {}, set()
+    for number, line in enumerate(file.lines(), 1):
+        if line.startswith(ORIGINAL):
             name, _, original = line.removeprefix(ORIGINAL).partition(" = ")
-            originals[name] = parse_json(original, Place(configuration.name, number))
-    return originals
+            originals[name] = parse_json(original, Place(file.name, number))
+        elif relation := _SYMMETRIC.match(line):
+            symmetric.add(str(originals.get(relation[1], relation[1])))
+    return originals, Schema(symmetric=tuple(sorted(symmetric)))
 
 
 def read_answer(file: File, originals: dict[str, Scalar], summary: Summary) -> Answer:

@@ -39,7 +39,9 @@ def corpus():
         classes={"topic": "jobs"},
     )
     votes = [whole, whole._replace(annotator="bram")]
-    votes += [whole._replace(annotator="chen", spans=whole.spans[1:], relations=whole.relations[1:])]
+    votes += [
+        whole._replace(annotator="chen", spans=whole.spans[1:], relations=whole.relations[1:])
+    ]
     votes += [Vote(1, "anna", [], classes={"topic": "weather"})]
     schema = Schema(kinds={"rank": "ordinal"}, symmetric=("married",))
     return replace(Corpus.from_votes(documents, votes), schema=schema)
@@ -54,7 +56,10 @@ def said(corpus, classes=True):
     """Return each vote's spans in characters, and its details."""
     return [
         (
-            [corpus.documents.token_bounds(vote.document)[[a, b - 1], [0, 1]].tolist() for a, b, _ in vote.spans],
+            [
+                corpus.documents.token_bounds(vote.document)[[a, b - 1], [0, 1]].tolist()
+                for a, b, _ in vote.spans
+            ],
             sorted(vote.relations),
             sorted(vote.attributes),
             dict(vote.classes) if classes else {},
@@ -78,7 +83,9 @@ def test_a_round_trip(format, content, corpus, consensus, tmp_path):
     assert said(back) == said(expected, classes=format != "brat")
     losses = " ".join(str(warning.message) for warning in caught)
     assert ("topic" in losses) == (format == "brat")
-    assert ("overlapping" in losses) == (format != "brat" and (format, content) != ("spacy", "votes"))
+    assert ("overlapping" in losses) == (
+        format != "brat" and (format, content) != ("spacy", "votes")
+    )
     if format != "brat":
         assert back.schema == expected.schema
 
@@ -95,7 +102,7 @@ def test_docs_give_details_in_spacys_own_fields(consensus, nlp):
 
 def test_an_edited_consensus_is_not_misread(consensus, nlp, tmp_path):
     doc, _ = to_docs(consensus, nlp.vocab)
-    del doc.spans["sc"][0]
+    doc.spans["sc"].append(doc.char_span(5, 9, "ACT"))
     DocBin(docs=[doc]).to_disk(tmp_path / "a.spacy")
     with pytest.raises(InputError, match=r"record 1: .*no longer fit"):
         load(tmp_path / "a.spacy")

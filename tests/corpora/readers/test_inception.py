@@ -68,7 +68,9 @@ def test_curation_counts_by_the_state_of_the_source_document(tmp_path):
         ["PER Mira", "LOC Oslo"],
         ["PER Tomas", "LOC Turku"],
     ]
-    project = shutil.copytree(CASES / "inception-curation-unfinished-as-gold/project", tmp_path / "p")
+    project = shutil.copytree(
+        CASES / "inception-curation-unfinished-as-gold/project", tmp_path / "p"
+    )
     assert list(votes(read_answers(project))) == [(0, "CURATION_USER")]
     listing = project / "exportedproject.json"
     listing.write_text(listing.read_text().replace("CURATION_FINISHED", "CURATION_IN_PROGRESS"))
@@ -211,7 +213,10 @@ def cas():
     )
     link = declare("webanno.custom.Link", Governor=span, Dependent=span, label=string)
     topic = declare(
-        "webanno.custom.Topic", "uima.cas.AnnotationBase", value=string, i7n_uiOrder="uima.cas.Integer"
+        "webanno.custom.Topic",
+        "uima.cas.AnnotationBase",
+        value=string,
+        i7n_uiOrder="uima.cas.Integer",
     )
     cas = cassis.Cas(types)
     cas.sofa_string = "😀 Mira joined Velt-Labs"

@@ -56,7 +56,12 @@ def test_a_blank_brat_file_can_be_unseen(samples):
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("T1\tPER zero 4\tMira", "not a line of"), ("T1\tPER 90 94\tNone", "beyond"), ("R1\tNear Arg1:T0", "not a line of"), ("R1\tNear Arg1:T0 Arg2:T9", "T9")],
+    [
+        ("T1\tPER zero 4\tMira", "not a line of"),
+        ("T1\tPER 90 94\tNone", "beyond"),
+        ("R1\tNear Arg1:T0", "not a line of"),
+        ("R1\tNear Arg1:T0 Arg2:T9", "T9"),
+    ],
 )
 def test_bad_brat_names_its_line(line, cause, tmp_path):
     path = save(tmp_path / "d.ann", f"T0\tPER 0 4\tMira\n{line}\n")

@@ -100,3 +100,4 @@ def test_relations_and_attributes_are_declared(tmp_path):
         "Alive\tArg:<ENTITY>, Value:false|true",
         "Size\tArg:<ENTITY>, Value:big",
     }
+    assert seqcrowd.read(tmp_path).schema.symmetric == ("Near",)
