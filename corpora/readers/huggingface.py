@@ -15,7 +15,6 @@ from seqcrowd.corpora.importing.tagging import is_tag, name_of, read_tags
 from seqcrowd.corpora.readers.consensus import VERSION
 from seqcrowd.corpora.readers.fields import span_field
 from seqcrowd.corpora.readers.jsonl import read_rows
-from seqcrowd.data.details import Schema
 from seqcrowd.errors import InputError, option
 
 _TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner", "label")
@@ -97,8 +96,6 @@ def _read_table(file: File, context: Context) -> Iterator[Record]:
         tags = {key: _tags(row[key], names, place) for key in columns if row.get(key) is not None}
         row = others(row, columns)
         _parse_objects(row, ("meta", "classes", "schema"), place)
-        if isinstance(row.get("schema"), dict) and "symmetric" in row["schema"]:
-            context.declare(typed(row.pop("schema"), Schema))
         if row.get("expert") is False:
             del row["expert"]
         if "token_confidence" in row:

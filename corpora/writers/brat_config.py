@@ -95,9 +95,9 @@ class Configuration:
                 f"{old[:_LONGEST]!r} as {new}" for new, old in [*texts.items()][:3]
             )
             warn(
-                f"brat cannot hold every character in a label or a value, and changed {len(texts):,} "
-                f"({examples}). It shows the original labels, and seqcrowd reads "
-                "all originals back from annotation.conf."
+                "brat cannot hold every character in a label or a value, so some were changed "
+                f"({len(texts):,}, such as {examples}). It shows the original labels, and seqcrowd "
+                "reads all originals back from annotation.conf."
             )
 
     def _changed(self) -> dict[str, Scalar]:

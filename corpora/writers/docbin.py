@@ -50,7 +50,7 @@ def _write(docs: Iterable[Doc], path: PathLike) -> None:
         packed = DocBin(columns, store_user_data=True, docs=chain(first, docs))
     except OverflowError:
         raise InputError(
-            "An id, a value or a metadata field is an integer beyond the 64 bits that a DocBin holds",
+            "An id, a value or a metadata field is an integer beyond the 64 bits of a DocBin",
             "Make it a string in the input",
         ) from None
     with open_output(path) as file:

@@ -146,7 +146,8 @@ def test_tsv_relations_and_attributes(tmp_path):
         tmp_path / "ann.tsv",
         "#T_SP=a.NamedEntity|identifier|unsure|value\n#T_RL=a.Link|note|value|BT_a.NamedEntity",
         "1-1 0-4 Mira * true PER _ _ _",
-        r"1-2 5-9 Velt Q\_7[1]|*[2] false[1]|false[2] ORG[1]|BRAND[2] *|x works|likes 1-1[0_1]|1-1[0_2]",
+        r"1-2 5-9 Velt Q\_7[1]|*[2] false[1]|false[2] ORG[1]|BRAND[2] "
+        "*|x works|likes 1-1[0_1]|1-1[0_2]",
         r"1-3 10-14 Labs Q\_7[1] false[1] ORG[1] _ _ _",
     )
     [vote] = load(path).corpus.iter_votes()

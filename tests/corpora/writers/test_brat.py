@@ -64,7 +64,7 @@ def test_labels_with_spaces(tmp_path):
 
 def test_types_are_ascii_and_show_their_originals(tmp_path):
     corpus = seqcrowd.read(CASES / "brat-writer-labels/votes.jsonl")
-    with pytest.warns(SeqcrowdWarning, match="changed 3"):
+    with pytest.warns(SeqcrowdWarning, match=r"changed \(3"):
         seqcrowd.write(corpus, tmp_path, format="brat")
     lines = (tmp_path / "anna/a.ann").read_text().splitlines()
     types = [line.split()[1] for line in lines]
