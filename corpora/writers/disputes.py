@@ -83,9 +83,3 @@ def _reading_record(dispute: Dispute, reading: Reading) -> dict[str, Any]:
     if reading.classes:
         record["classes"] = reading.classes
     return record
-
-
-def dispute_task(dispute: Dispute) -> Task:
-    """Return a dispute as a task; `dispute_tasks` replaces this."""
-    spans = dispute.consensus.spans
-    return Task(dispute.id, dispute.text, spans, doubts=dispute.covers, partial=True)

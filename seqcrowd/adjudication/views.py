@@ -1,5 +1,7 @@
 """What the page is told, as plain data. Offsets are code points."""
 
+from bisect import bisect_left
+from operator import itemgetter
 from typing import Any
 
 from seqcrowd.adjudication.agenda import Status
@@ -13,7 +15,7 @@ from seqcrowd.storage.decisions import Decision, in_force
 
 View = dict[str, Any]
 
-_CONTEXT = 60  # characters on either side of a phrase in a list
+_CONTEXT = 7  # tokens on either side of a phrase in a list
 _MOST_LISTED = 200
 
 
@@ -100,12 +102,16 @@ def _reading_view(reading: Reading, hide_names: bool) -> View:
 
 
 def _place_view(dispute: Dispute) -> View:
-    text, start, end = dispute.text, dispute.start, dispute.end
-    first, last = max(start - _CONTEXT, 0), end + _CONTEXT
+    text, offsets, start, end = dispute.text, dispute.offsets, dispute.start, dispute.end
+    before = bisect_left(offsets, start, key=itemgetter(0)) - _CONTEXT
+    after = bisect_left(offsets, end, key=itemgetter(1)) + _CONTEXT
+    first = offsets[before][0] if before > 0 else 0
+    last = offsets[after][1] if after < len(offsets) - 1 else len(text)
     return {
         "id": None if dispute.id is None else str(dispute.id),
         "before": ("…" if first else "") + text[first:start],
         "phrase": text[start:end],
+        "labels": sorted({span.label for reading in dispute.readings for span in reading.spans}),
         "after": text[end:last] + ("…" if last < len(text) else ""),
     }
 

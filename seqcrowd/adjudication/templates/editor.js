@@ -21,9 +21,10 @@ function startingReading() {
 function startEditing() {
   const { kind, earlier } = view.question;
   const reading = startingReading();
+  const earlierSpans = document.activeElement.reading ? null : earlier?.spans;
   document.activeElement.blur();
   if (kind === "spans") {
-    view.draft = { spans: (earlier?.spans ?? reading.spans).map(spanInTokens), active: 0 };
+    view.draft = { spans: (earlierSpans ?? reading.spans).map(spanInTokens), active: 0 };
     if (!view.draft.spans.length) addSpan();
   } else {
     view.draft = {};

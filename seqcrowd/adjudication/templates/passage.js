@@ -1,8 +1,9 @@
 // The text of a dispute: drawn with its spans wherever one starts or ends, and plain in between.
 
 const DRAWN_CONTEXT = 90; // characters on either side of an edge
-const PLAIN_CONTEXT = 260; // and beyond those, unless the whole text is asked for
+const PLAIN_CONTEXT = 170; // and beyond those, unless the whole text is asked for
 const CLASS_CONTEXT = 3000;
+const LONG_DISPUTE = 80;
 
 /** Return a stretch widened to whole tokens. */
 function wholeTokens(offsets, start, end) {
@@ -32,10 +33,25 @@ function disjoint(stretches) {
   return merged;
 }
 
+/** Return what to highlight: the dispute or, in a long one, the words on which the readings differ. */
+function highlights({ covers, offsets, readings }) {
+  const marked = readings.filter(({ spans }) => spans.length);
+  const differing = [];
+  if (covers.some(([start, end]) => end - start > LONG_DISPUTE)) {
+    offsets.forEach(([start, end], i) => {
+      const labels = ({ spans }) => spans.filter((span) => span.start < end && start < span.end).map((span) => span.label);
+      if (new Set(marked.map((reading) => labels(reading).join())).size < 2) return;
+      if (i && differing.at(-1)?.[1] === offsets[i - 1][1]) differing.at(-1)[1] = end;
+      else differing.push([start, end]);
+    });
+  }
+  return differing.length ? differing : disjoint(covers);
+}
+
 /** Fill `box` with a question's text, and with `rows` of spans as `drawPassage` takes them. */
 function drawText(box, question, rows, colours, whole) {
   const { text, characters, offsets } = question;
-  const matches = disjoint(question.covers);
+  const matches = highlights(question);
   const inQuestion = rows.filter((row) => row.kind !== "context").flatMap((row) => row.spans);
   const stretches = drawnStretches(offsets, inQuestion.flatMap(({ start, end }) => [start, end]));
   let [first, last] = [0, whole ? characters.length : Math.min(CLASS_CONTEXT, characters.length)];
@@ -90,7 +106,10 @@ function excerpt({ before, phrase, after }) {
   return element("span", { className: "excerpt", dir }, before, element("mark", {}, shortened(phrase)), after);
 }
 
+/** Return a text, without its middle if it is long. Words stay whole where there are spaces. */
 function shortened(text) {
   const characters = [...text];
-  return characters.length <= 70 ? text : `${characters.slice(0, 32).join("")} … ${characters.slice(-32).join("")}`;
+  if (characters.length <= 70) return text;
+  const head = characters.slice(0, 32).join("").replace(/\s\S*$/, "");
+  return `${head} … ${characters.slice(-32).join("").replace(/^\S*\s/, "")}`;
 }

@@ -115,13 +115,13 @@ function showReadings() {
 }
 
 function showPlaces({ places, placesInAll }) {
-  const shown = placesInAll > places.length ? `, of which ${places.length} are here` : "";
+  const shown = placesInAll > places.length ? ` (${places.length} shown)` : "";
   $("elsewhere").hidden = !places.length;
   $("elsewhere-title").textContent = `Also in doubt in ${plural(placesInAll, "other place")}${shown}`;
   $("places").replaceChildren(
     ...places.map((place) => {
       const id = element("bdi", { className: "quiet" }, place.id ?? "");
-      return element("label", {}, element("input", { type: "checkbox" }), excerpt(place), id);
+      return element("label", {}, element("input", { type: "checkbox" }), excerpt(place), ...place.labels.map(labelChip), id);
     }),
   );
 }
@@ -155,4 +155,6 @@ function showQuestion(question) {
   showPlaces(question);
   showReadings();
   scrollTo(0, 0);
+  const first = $("text").querySelector("mark");
+  if (first?.getBoundingClientRect().top > 0.75 * innerHeight) first.scrollIntoView({ block: "center" });
 }

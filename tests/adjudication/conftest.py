@@ -1,0 +1,76 @@
+import http.client
+import json
+from contextlib import ExitStack
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from seqcrowd.adjudication.refitting import Worker
+from seqcrowd.adjudication.running import adjudication_server
+
+
+class Client:
+    """Talks to a server as its page does."""
+
+    def __init__(self, address):
+        parts = urlsplit(address)
+        self.address, self.port = address, parts.port
+        self.token = parse_qs(parts.query)["token"][0]
+        self.state = self.call("next")
+
+    def send(self, path, body=None, method="POST", **headers):
+        """Return the status and body of a response. A header that is None is left out."""
+        headers = {"X-Token": self.token} | {k.replace("_", "-"): v for k, v in headers.items()}
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        given = {name: value for name, value in headers.items() if value is not None}
+        connection.request(method, path, None if body is None else json.dumps(body), given)
+        response = connection.getresponse()
+        result = response.status, response.read()
+        connection.close()
+        return result
+
+    def call(self, name, **body):
+        status, content = self.send(f"/api/{name}", body)
+        assert status == 200, content
+        return json.loads(content)
+
+    @property
+    def question(self):
+        return self.state["question"]
+
+    @property
+    def phrase(self):
+        return " / ".join(self.question["text"][a:b] for a, b in self.question["covers"])
+
+    def reply(self, **content):
+        return {
+            "key": self.question["key"],
+            "revision": self.state["progress"]["revision"],
+            **content,
+        }
+
+    def answer(self, **content):
+        self.state = self.call("answer", **self.reply(**content))
+
+    def export(self):
+        status, content = self.send("/api/export", {"format": "jsonl"})
+        assert status == 200, content
+        return [json.loads(line) for line in content.splitlines()]
+
+
+@pytest.fixture
+def decisions(tmp_path):
+    return tmp_path / "decisions.db"
+
+
+@pytest.fixture
+def serve(decisions, monkeypatch):
+    """Start servers that refit in a thread, which saves each the start of a process."""
+    monkeypatch.setattr(Worker, "run", lambda _, function, *arguments: function(*arguments))
+    with ExitStack() as servers:
+
+        def serve(corpus, method="span-vote", **settings):
+            server = adjudication_server(corpus, decisions, method, name="eva", **settings)
+            return Client(servers.enter_context(server))
+
+        yield serve
