@@ -11,7 +11,6 @@ import typer
 from seqcrowd.cli.fitting import Fitting
 from seqcrowd.cli.inputs import Inputs
 from seqcrowd.cli.options import with_option_groups
-from seqcrowd.cli.outputs import check_target
 from seqcrowd.cli.terminal import say
 from seqcrowd.errors import InputError
 
@@ -38,15 +37,19 @@ def command(
     from seqcrowd.adjudication.running import adjudication_server
     from seqcrowd.sequence.methods import load_model
 
-    if decisions == Path("-"):
-        raise InputError("The decisions need a file", "Name one, such as decisions.db")
-    check_target(decisions, [*inputs.paths, inputs.texts, *fitting.paths])
+    if decisions == Path("-") or decisions.is_dir():
+        raise InputError(
+            "The decisions need a file", "Name one, such as decisions.db", path=decisions
+        )
+    if fitting.known is not None and fitting.known.resolve() == decisions.resolve():
+        raise InputError("The decisions already count as known answers", "Leave out --known")
+    inputs.set_aside(fitting.known, fitting.tune_on, decisions)
     model = fitting.build()
     server = adjudication_server(
         inputs.read(),
         decisions,
         model,
-        known=inputs.read_answers(fitting.known) if fitting.known else None,
+        known=inputs.read_answers(fitting.known, keeps_cuts=True) if fitting.known else None,
         tune_on=inputs.read_answers(fitting.tune_on) if fitting.tune_on else None,
         prior=load_model(fitting.prior) if fitting.prior else None,
         refit=fitting.model is None,

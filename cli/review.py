@@ -70,6 +70,7 @@ def command(
             raise InputError("The queue and --accepted would go to one place", "Name two files")
         kept.check(read)
     fitting.build()
+    inputs.set_aside(fitting.known, fitting.tune_on)
     corpus = inputs.read()
     model, known = fitting.fitted(corpus, inputs)
     consensus = model.predict(corpus, known=known)

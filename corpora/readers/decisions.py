@@ -68,7 +68,7 @@ def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     for file in files:
         with closing(_open(file)) as opened:
             decisions = [x for x in in_force(opened.read()) if x.answer is not None]
-        if not decisions:
+        if not decisions and file.named:
             raise file.place.error("No dispute is settled in this file", "Run seqcrowd adjudicate")
         latest_text = {x.dispute.id: x.dispute.text for x in decisions}
         by_document = defaultdict(list)
@@ -108,6 +108,7 @@ def _answer(file: File, decisions: Sequence[Decision]) -> Answer:
         marks=[Mark(*span) for span in merged.spans],
         covers=merged.covers,
         time=seconds(decisions[-1].time),
+        is_expert=True,
         relations=[Relation(index[head], index[tail], label) for head, tail, label in relations],
         attributes=[Attribute(index[span], name, value) for span, name, value in attributes],
         classes=classes or None,

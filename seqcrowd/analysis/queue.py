@@ -4,14 +4,12 @@ from typing import Literal, NamedTuple, overload
 
 import numpy as np
 
-from seqcrowd.analysis.acceptance import DEFAULT_ACCEPT as DEFAULT_ACCEPT
 from seqcrowd.analysis.acceptance import (
     ROUNDING,
     expected_detail_mistakes,
     expected_mistakes,
     is_accepted,
 )
-from seqcrowd.analysis.acceptance import is_sure as is_sure
 from seqcrowd.analysis.dispute_queue import Disputes, find_disputes
 from seqcrowd.analysis.provenance import votes_behind
 from seqcrowd.data.arrays import Floats, Ints

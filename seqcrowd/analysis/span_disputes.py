@@ -9,13 +9,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from seqcrowd.analysis.provenance import candidates_of
+from seqcrowd.analysis.vote_matrix import VoteMatrix
 from seqcrowd.data.arrays import Bools, Floats, Ints, Ragged
 from seqcrowd.data.candidates import Candidates, overlapping_pairs
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.dispute import Dispute, Reading
 from seqcrowd.data.spans import Span
-from seqcrowd.metrics.coverage import is_covered
 
 # A span that nobody marked is considered from this probability on.
 _LEAST_PROPOSAL = 0.1
@@ -34,7 +34,8 @@ class SpanDisputes:
     Attributes
     ----------
     votes : Corpus
-    candidates : Candidates
+    matrix : VoteMatrix
+        The candidates, and who could have marked each.
     is_chosen : array of shape (n_candidates,)
         Whether the consensus holds the candidate.
     may_overlap : array of shape (n_labels, n_labels)
@@ -49,13 +50,18 @@ class SpanDisputes:
     """
 
     votes: Corpus
-    candidates: Candidates
+    matrix: VoteMatrix
     is_chosen: Bools
     may_overlap: Bools
     members: Ragged
     documents: Ints
     bounds: Ints
     errors: Floats
+
+    @property
+    def candidates(self) -> Candidates:
+        """The table that `members` indexes."""
+        return self.matrix.candidates
 
     def __len__(self) -> int:
         return len(self.errors)
@@ -99,14 +105,11 @@ class SpanDisputes:
         for member in members.tolist():
             for annotator in self.candidates.voters[member].tolist():
                 marked[annotator].append(member)
-        rows = votes.votes.positions(self.documents[[dispute]])
-        spans = Ragged(self.candidates.spans.values[members], np.array([0, len(members)]))
-        could_mark = _could_mark(votes, spans.take(np.zeros_like(rows)), rows)
-        has_read = np.count_nonzero(could_mark.reshape(len(rows), len(members)), axis=1)
         answers = defaultdict(list)
-        for annotator, read in zip(votes.votes.values[rows].tolist(), has_read, strict=True):
-            if read or annotator in marked:
-                answers[tuple(marked[annotator])].append(votes.annotators[annotator])
+        for annotator in np.flatnonzero(self.matrix.eligible(members).sum(axis=0)).tolist():
+            name = votes.annotators[annotator]
+            if annotator in marked or name not in votes.abstainers:
+                answers[tuple(marked[annotator])].append(name)
         answers.setdefault(tuple(members[self.is_chosen[members]].tolist()), [])
         for member in members.tolist():
             if not any(member in answer for answer in answers):
@@ -135,8 +138,11 @@ def find_span_disputes(consensus: Consensus, votes: Corpus) -> SpanDisputes:
     edges = np.ones(competes.sum()), (first[competes], second[competes])
     n, cluster = connected_components(coo_array(edges, (len(candidates),) * 2), directed=False)
 
-    n_readers = _count_readers(votes, candidates)
-    is_contested = (n_voters < n_readers) | (is_chosen != (n_voters > 0)) | (n_voters == 0)
+    # The silence of a source that abstains is no vote against a span.
+    is_voter = ~np.isin(votes.annotators, votes.abstainers)
+    matrix = VoteMatrix.from_corpus(votes, candidates)
+    n_against = matrix.sum_eligible(1.0 * is_voter) - matrix.marks @ (1.0 * is_voter)
+    is_contested = (n_against > 0) | (n_voters == 0) | ~is_chosen
     is_contested |= (n_voters < 2) & (probability < _LEAST_UNCONFIRMED)
     wrong = np.where(is_chosen, 1 - probability, probability)
     errors = np.bincount(cluster, wrong * is_considered, n).astype(np.float64)
@@ -147,7 +153,7 @@ def find_span_disputes(consensus: Consensus, votes: Corpus) -> SpanDisputes:
     spans, heads = candidates.spans.values[members.values], members.offsets[:-1]
     return SpanDisputes(
         votes=votes,
-        candidates=candidates,
+        matrix=matrix,
         is_chosen=is_chosen,
         may_overlap=may_overlap,
         members=members,
@@ -191,19 +197,6 @@ def _compete(
     coexist |= is_chosen[first] & is_chosen[second]
     competing: Bools = ~coexist | ((a[0] == b[0]) & (a[1] == b[1]))
     return competing
-
-
-def _could_mark(votes: Corpus, spans: Ragged, rows: Ints) -> Bools:
-    """Return whether its vote's silence on each span would count against it."""
-    abstains = np.isin(votes.annotators, votes.abstainers)[votes.votes.values[rows]]
-    return is_covered(votes, spans, rows) & ~abstains[spans.owners]
-
-
-def _count_readers(votes: Corpus, candidates: Candidates) -> Ints:
-    """Return how many votes could have marked each candidate."""
-    documents = votes.votes.owners
-    could = _could_mark(votes, candidates.spans.take(documents), np.arange(votes.n_votes))
-    return np.bincount(candidates.spans.positions(documents)[could], minlength=len(candidates))
 
 
 def _reading_probabilities(probability: Floats, holds: Bools) -> list[float]:

@@ -121,3 +121,24 @@ def test_review_by_dispute_keeps_to_its_limits():
     assert lenient.accepted.documents.ids == ["d0", "d1"]
     assert len(seqcrowd.review(consensus, corpus, by="dispute", token_share=0.13).queued) == 1
     assert not len(seqcrowd.review(by_shares(corpus.take([0])), by="dispute").queued)
+
+
+@pytest.mark.slow
+def test_differing_details_are_disputes_and_keep_a_document_from_being_accepted():
+    plain = crowd(*[dict.fromkeys("abc", "[Ivo PER] left")] * 2)
+    votes = [
+        vote._replace(classes={"topic": "law" if vote[:2] == (1, "c") else "trade"})
+        for vote in plain.iter_votes()
+    ]
+    corpus = seqcrowd.Corpus.from_votes(plain.documents, votes)
+    consensus = seqcrowd.aggregate(corpus, "span-vote")
+    for votes in (corpus, None):
+        assert seqcrowd.review(consensus, votes).queued.documents.ids == ["d1"]
+    (dispute,) = seqcrowd.review(consensus, corpus, by="dispute").queued
+    assert {dispute.describe(x): x.annotators for x in dispute.readings} == {
+        "topic: trade": ["a", "b"],
+        "topic: law": ["c"],
+    }
+    known = corpus.keep_votes(corpus.votes.values == 2)
+    consensus = seqcrowd.aggregate(corpus, "span-vote", known=known)
+    assert not len(seqcrowd.review(consensus, corpus, by="dispute", known=known).queued)

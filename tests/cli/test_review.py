@@ -3,7 +3,7 @@ import json
 import pytest
 
 import seqcrowd
-from tests.metrics.building import crowd
+from tests.metrics.building import crowd, save_rows
 
 TEXT = "Velt Labs moved to Tarnby"
 
@@ -43,7 +43,8 @@ def test_two_unanimous_documents_are_accepted_and_the_disputed_one_queued(run, v
 
 def as_label_studio(text):
     (task,) = json.loads(text)
-    (prediction,) = task.pop("predictions")
+    prediction, *readings = task.pop("predictions")
+    assert len(readings) == 3
     prediction["result"][-1]["value"]["labels"] = ["PER"]
     answer = {"completed_by": 9, "result": prediction["result"], "was_cancelled": False}
     return [{**task, "id": 501, "annotations": [answer]}]
@@ -91,3 +92,41 @@ def test_outputs_may_replace_neither_input_nor_each_other(run, votes):
     assert "one place" in run("review", votes, "-o", out, "--accepted", out, code=1).err
     assert votes.read_bytes() == before
     assert not out.exists()
+
+
+def test_any_reading_of_a_dispute_is_an_answer_for_known(run, tmp_path):
+    one = "[so [Ivo PER] met [Una PER] SAID] he said in [Tarnby LOC]"
+    two = "so [[Ivo PER] met [Una PER] SAID] he said in Tarnby"
+    votes, queue, answers = (tmp_path / f"{name}.jsonl" for name in ("votes", "queue", "answers"))
+    seqcrowd.write(crowd({"a": one, "b": one, "c": two}), votes)
+    command = "review", votes, "--method", "span-vote", "--by", "dispute"
+    assert "Queued 2 disputes (in 1 document" in run(*command, "-o", queue).err
+    quotation, place = rows(queue)
+    assert list(place) == ["id", "text", "start", "end", "score", "readings"]
+    assert place["readings"] == [
+        {"spans": [[26, 32, "LOC"]], "annotators": ["a", "b"], "confidence": 0.666667},
+        {"spans": [], "annotators": ["c"], "confidence": 0.333333},
+    ]
+    lines = [
+        {"id": x["id"], "text": x["text"], "covers": [[x["start"], x["end"]]], "spans": spans}
+        for x in (quotation, place)
+        for spans in [x["readings"][1]["spans"]]
+    ]
+    save_rows(answers, lines)
+    outcome = run(*command, "--known", answers, "--accepted", tmp_path / "accepted.jsonl")
+    assert (outcome.out, "Warning" in outcome.err) == ("", False)
+    (document,) = rows(tmp_path / "accepted.jsonl")
+    assert [span["text"] for span in document["spans"]] == ["Ivo", "Ivo met Una", "Una"]
+
+
+def test_a_task_for_a_tool_shows_the_readings_and_settles_only_its_dispute(run, votes):
+    command = "review", votes, "--method", "span-vote", "--by", "dispute"
+    (task,) = json.loads(run(*command, "--to", "label-studio").out)
+    assert "⟦Tarnby⟧" in task["data"]["seqcrowd_doubts"]
+    assert '"Tarnby" as ORG (33%, c)' in task["data"]["seqcrowd_reason"]
+    assert json.loads(task["data"]["seqcrowd_covers"]) == [[19, 25]]
+
+
+def test_what_an_expert_answered_is_not_queued(run, votes):
+    for unit in ("document", "dispute"):
+        assert not run("review", votes, "--method", "span-vote", "--by", unit, "--expert", "c").out
