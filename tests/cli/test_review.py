@@ -43,8 +43,8 @@ def test_two_unanimous_documents_are_accepted_and_the_disputed_one_queued(run, v
 
 def as_label_studio(text):
     (task,) = json.loads(text)
-    prediction, *readings = task.pop("predictions")
-    assert len(readings) == 3
+    *others, prediction = task.pop("predictions")
+    assert {"a", "b", "c"} <= {other["model_version"] for other in others}
     prediction["result"][-1]["value"]["labels"] = ["PER"]
     answer = {"completed_by": 9, "result": prediction["result"], "was_cancelled": False}
     return [{**task, "id": 501, "annotations": [answer]}]
