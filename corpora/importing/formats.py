@@ -91,19 +91,24 @@ class Format:
             yield from read_rows(self._placed_rows(file), context)
 
     def _placed_rows(self, file: "File") -> Iterator[tuple["Place", dict[str, Any]]]:
+        from seqcrowd.corpora.importing.memory import plain
         from seqcrowd.corpora.importing.records import Place
 
         item = 1
         try:
             for row in self.rows(file):
-                yield Place(file.name, None, item), row
+                yield Place(file.name, None, item), plain(row)
                 item += 1
         except InputError as error:
             raise Place(file.name, None, item).locate(error) from None
 
 
 class _BuiltIn(Format):
-    """A format whose methods are the functions of a module in `seqcrowd.corpora.readers`."""
+    """A format whose methods are the functions of a module in `seqcrowd.corpora.readers`.
+
+    The module needs `recognise` and `read`. Detection imports every one, so a module imports
+    heavy libraries only within its functions.
+    """
 
     def __init__(self, name: str, module: str, title: str, *suffixes: str) -> None:
         self.name, self.module, self.title, self.suffixes = name, module, title, suffixes
@@ -113,14 +118,10 @@ class _BuiltIn(Format):
         return importlib.import_module(f"seqcrowd.corpora.readers.{self.module}")
 
     def recognise(self, sample: "Sample") -> int:
-        from seqcrowd.corpora.importing.signs import function
-
-        return Match(function(self.module, "recognise")(sample))
+        return Match(self._reader.recognise(sample))
 
     def companions(self, files: Sequence["File"]) -> Iterable["File"]:
-        from seqcrowd.corpora.importing.signs import function
-
-        return list(function(self.module, "companions")(files))
+        return list(getattr(self._reader, "companions", super().companions)(files))
 
     def siblings(self, known: Sequence["File"], unknown: Sequence["File"]) -> Iterable["File"]:
         return list(getattr(self._reader, "siblings", super().siblings)(known, unknown))

@@ -47,11 +47,7 @@ class Offsets:
             self.units = sorted(units, key=lambda unit: not unit.startswith(usual))
         self._rulers: dict[str, Sequence[int]] = {}
 
-    def resolve(self, marks: Sequence[Mark], place: Place) -> list[Mark | None]:
-        """Return each mark in code points, or None if its quote is nowhere in the text."""
-        return self.resolve_answer(Answer(None, place, marks))
-
-    def resolve_answer(self, answer: Answer, occurrences: str = "first") -> list[Mark | None]:
+    def resolve_answer(self, answer: Answer, occurrences: str) -> list[Mark | None]:
         """Return each of an answer's marks in code points, or None if its quote is not in the text.
 
         A quote whose offsets are missing or wrong is searched for, as `place_quotes` describes.

@@ -1,6 +1,5 @@
 """The beginning of a file, by which readers recognise their format."""
 
-import re
 from collections.abc import Callable
 from itertools import islice
 
@@ -56,11 +55,6 @@ class Sample:
 
 def _header(cells: list[str]) -> Row:
     return dict.fromkeys([*cells, *(cell.lower().replace(" ", "_") for cell in cells)])
-
-
-def cells_of(line: str) -> list[str]:
-    """Split a line at every comma, semicolon and tab, which is enough to recognise a table."""
-    return [cell.strip('" ') for cell in re.split("[,;\t]", line)]
 
 
 def first_item(row: Row, key: str) -> object:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache, cached_property
 
@@ -46,22 +47,18 @@ class TextSearch:
         from rapidfuzz import process
         from rapidfuzz.distance import OSA
 
-        starts, ends = self.words.starts, self.words.ends
+        key, (folded, _), edges = fold(quote), self._folded, self._folded_edges
         n_words = len(TextSearch(quote).words.starts)
-        runs = [
-            (starts[first], ends[first + length - 1])
-            for length in range(max(n_words - 1, 1), n_words + 2)
-            for first in range(len(starts) - length + 1)
-        ]
-        matches = process.extract(
-            fold(quote),
-            [fold(self.text[start:end]) for start, end in runs],
-            scorer=OSA.normalized_similarity,
-            score_cutoff=_MIN_SIMILARITY - 1e-6,
-            limit=None,
-        )
-        scored = [(score, runs[i]) for run, score, i in matches if _digits(run) == _digits(quote)]
-        return self._on_words(sorted(run for score, run in scored if score == scored[0][0]))
+        scores: dict[Stretch, float] = {}
+        for length in range(max(n_words - 1, 1), n_words + 2):
+            runs = [folded[start:end] for start, end in zip(edges, edges[length:], strict=False)]
+            for run, score, i in process.extract_iter(
+                key, runs, scorer=OSA.normalized_similarity, score_cutoff=_MIN_SIMILARITY - 1e-6
+            ):
+                if _digits(run) == _digits(key):
+                    scores[self.words.characters(int(i), int(i) + length)] = score
+        best = max(scores.values(), default=0)
+        return self._on_words(sorted(run for run, score in scores.items() if score == best))
 
     @cached_property
     def words(self) -> Layout:
@@ -94,6 +91,12 @@ class TextSearch:
         """The folded text, and the offset in `text` of each of its characters."""
         pieces = list(map(_fold_character, self.text))
         return "".join(pieces), [i for i, piece in enumerate(pieces) for _ in piece]
+
+    @cached_property
+    def _folded_edges(self) -> list[int]:
+        """Where each of the `words` starts in the folded text, and where the last one ends."""
+        origins = self._folded[1]
+        return [bisect_left(origins, start) for start in self.words.starts] + [len(origins)]
 
 
 def fold(text: str) -> str:

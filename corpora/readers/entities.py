@@ -112,7 +112,7 @@ def _object(value: Row, search: TextSearch, label: str) -> list[Mark]:
             return [Mark(*offsets, label, quote)]
         return _marks([quote], search, label)
     if has_label and len(lists) == 1:
-        return _marks(*lists.values(), search, label)
+        return _marks(next(iter(lists.values())), search, label)
     for key in ENTITY_FIELDS:
         if key in fields:
             return _marks(fields[key], search, label)

@@ -99,7 +99,7 @@ def _record(marked: str, place: Place, context: Context, has_root: bool = False)
     markup = parse_markup(marked, has_root=has_root)
     answer = Answer(None, place, markup.marks, skipped=not markup.is_balanced)
     context.summary.add(UNREADABLE, place, answer.skipped)
-    return Record(place, [answer], markup.text, unit=None)
+    return Record(place, [answer], markup.text, unit=None, is_rewritten=True)
 
 
 def _are_copies(named: Sequence[tuple[str | int, Record]]) -> bool:

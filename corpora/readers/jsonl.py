@@ -4,8 +4,8 @@ A row that holds a model's output is first translated by `ModelRows`.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -16,13 +16,19 @@ from seqcrowd.corpora.importing.formats import Match
 from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record, seconds
 from seqcrowd.corpora.importing.rows import Row, Rows, others, parsed, rows_of, typed
 from seqcrowd.corpora.importing.sample import Sample, first_item, items_have
-from seqcrowd.corpora.importing.summary import Event, Note, Weight
+from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
 from seqcrowd.corpora.readers.entities import ENTITY_FIELDS
-from seqcrowd.corpora.readers.jsonl_details import add_details, details_of, settled_details_of
-from seqcrowd.corpora.readers.markup import parse_markup
+from seqcrowd.corpora.readers.jsonl_details import (
+    DETAILS,
+    add_details,
+    details_of,
+    schema_of,
+    settled_details_of,
+)
 from seqcrowd.corpora.readers.model_rows import RESPONSE_FIELDS, ModelRows, is_doc_json
+from seqcrowd.corpora.readers.patterns import is_pattern, pass_over_patterns
 from seqcrowd.errors import InputError, option
 
 _VOTE = frozenset({"annotator", "tags", "spans", "covers", "skipped", "timestamp"})
@@ -84,18 +90,24 @@ def _is_vote(row: Row) -> bool:
 
 
 def _is_model_output(sample: Sample) -> bool:
+    rows = sample.rows
     if not sample.is_structured:
-        settings = sample.context.settings
-        answers = {*ENTITY_FIELDS, *RESPONSE_FIELDS, settings.span_field}
-        text_field = settings.text_field or "text"
-        is_marked = any(parse_markup(line).marks for line in sample.lines)
-        return sample.any_row(lambda row: text_field in row and (is_marked or row.keys() & answers))
-    if sample.any_row(lambda row: "model" in row and "entities" in row):
+        if not sample.any_row(
+            lambda row: row.keys() & {"text", sample.context.settings.text_field}
+        ):
+            return False
+        try:
+            rows = [row for _, row in islice(_rows(sample.file), len(sample.lines))]
+        except InputError:
+            return False
+    if any("model" in row and "entities" in row for row in rows):
         return True
-    if sample.any_row(_has_doccano_span):
+    if any(map(_has_doccano_span, rows)):
         return False
-    models = ModelRows(sample.context)
-    models.learn(sample.rows)
+    # The file of texts may be another format's, such as SageMaker's manifest.
+    settings = replace(sample.context.settings, texts=None)
+    models = ModelRows(replace(sample.context, settings=settings))
+    models.learn(rows)
     return models.has_entities
 
 
@@ -110,29 +122,21 @@ def _has_doccano_span(row: Row) -> bool:
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield the records of the files."""
     for file in files:
-        rows = iter(rows_of(file))
+        rows = iter(_rows(file))
         head = list(islice(rows, 1))
-        if head and {"label", "pattern"} <= head[0][1].keys() and "text" not in head[0][1]:
-            _pass_over_patterns(file, context)
+        if head and is_pattern(head[0][1]):
+            pass_over_patterns(file, context)
         else:
             yield from read_rows(chain(head, rows), context)
 
 
-def _pass_over_patterns(file: File, context: Context) -> None:
-    """Leave a file of spaCy patterns out of the input, and say how it can vote unless it does."""
-    in_use = {Path(path).resolve() for path in context.settings.patterns.values()}
-    if Path(file.name).resolve() in in_use:
-        return
-    remedy = option("patterns", {file.path.stem: file.name})
-    if file.named:
-        raise file.place.error("This holds spaCy patterns, not votes", f"Give it as {remedy}")
-    note = Note(Weight.WARNING, "file", f"of spaCy patterns not read; to let it vote, use {remedy}")
-    context.summary.add(note, file.place)
+def _rows(file: File) -> Iterator[tuple[Place, Row]]:
+    return rows_of(file, ("id", "annotator", "model", "text", *ENTITY_FIELDS, *RESPONSE_FIELDS))
 
 
 def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
     """Yield the records of one file's rows. Neighbouring votes on one document share a record."""
-    models = ModelRows(context)
+    models = ModelRows(context, rows)
     record: Record | None = None
     shared: Row = {}  # The fields of `record`.
     previous: Row = {}  # The last row, if it was a plain vote on tokens.
@@ -159,12 +163,14 @@ def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
         is_plain = answer and answer.annotator and answer.tags is not None
         previous = row if is_plain and row.keys() - fields.keys() == _TAGGED else {}
         if record is None or not is_same:
-            return _record(fields, answer, place, models)
+            new = _record(fields, answer, place, models)
+            new.is_rewritten = models.is_inline(row)
+            return new
         if answer:
             record.answers.append(_checked(answer, record))
         return None
 
-    for new in parsed(models.looking_ahead(rows), parse):
+    for new in parsed(models, parse):
         if new is not None:
             if record is not None:
                 yield record
@@ -189,7 +195,11 @@ def _split(
     row, reading = models.translate(row, place)
     vote = typed(row, _Vote)
     fields = others(row, _VOTE)
-    details = settled_details_of(row) if is_consensus_row(row) else details_of(row)
+    details: Row = {}
+    if is_consensus_row(row):
+        details = settled_details_of(row)
+    elif not DETAILS.isdisjoint(row):
+        details = details_of(row)
     has_classes = details.get("classes") and not may_be_text
     if vote.spans is None and vote.tags is None and not vote.skipped and not has_classes:
         return None, fields
@@ -227,6 +237,9 @@ def _record(row: Row, answer: Answer | None, place: Place, models: ModelRows) ->
         row = others(row, [field]) | {"text": row[field]}
     if is_consensus_row(row):
         check_version(row)
+    if schema := schema_of(row):
+        models.context.declare(schema)
+        row = others(row, ["schema"])
     document = typed(row, _Document)
     if document.text is None and document.tokens is None:
         fields = ", ".join(list(row)[:8]) or "none"

@@ -6,7 +6,8 @@ import msgspec
 from msgspec import Struct
 
 from seqcrowd.corpora.importing.records import Answer, Attribute, Relation
-from seqcrowd.corpora.importing.rows import Row
+from seqcrowd.corpora.importing.rows import Row, typed
+from seqcrowd.data.details import Schema
 
 _Scalar = str | bool | int | float
 _Value = _Scalar | list[_Scalar] | None
@@ -16,6 +17,7 @@ _SHAPES: dict[str, Any] = {
     "classes": dict[str, _Value] | None,
 }
 DETAILS = frozenset(_SHAPES)
+_SCHEMA_KEYS = {"kinds", "grades", "symmetric"}
 
 
 class _SettledValue(Struct):
@@ -65,6 +67,14 @@ def settled_details_of(row: Row) -> Row:
             for name, value in _values(span.attributes or {}).items():
                 found.setdefault("attributes", []).append((i, name, value))
     return found
+
+
+def schema_of(row: Row) -> Schema | None:
+    """Return what a line declares under ``schema``. In any other shape that is metadata."""
+    declared = row.get("schema")
+    if not isinstance(declared, dict) or not declared or declared.keys() - _SCHEMA_KEYS:
+        return None
+    return typed(declared, Schema)
 
 
 def _values(settled: dict[str, _SettledValue | None]) -> Row:

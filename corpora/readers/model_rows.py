@@ -1,6 +1,6 @@
 """Find a model's answer in a row of JSON that is not in our own shape."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -40,22 +40,25 @@ class ModelRows:
         Whether any row so far lists or marks something in a shape other than ours.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, rows: Rows = ()) -> None:
         self.context = context
+        self._rest = iter(rows)
+        self._ahead: deque[tuple[Place, Row]] = deque()
         self.has_entities = False
         self._styles: dict[object, str] = {}
         self._answer_fields = set(ENTITY_FIELDS)
         self._metadata = set(_NEVER_ANSWERS)
+        self._labels: set[str] = set()
         self._seen: set[tuple[object, str]] = set()
         self._has_our_votes = False
         self._model_is_source: bool | None = None
 
-    def looking_ahead(self, rows: Rows) -> Iterator[tuple[Place, Row]]:
-        """Yield the rows, each after it has been learnt from along with those that follow."""
-        rest = iter(rows)
-        while block := list(islice(rest, _LOOK_AHEAD)):
-            self.learn([row for _, row in block])
-            yield from block
+    def __iter__(self) -> Iterator[tuple[Place, Row]]:
+        """Yield the file's rows, including those that `translate` has looked ahead at."""
+        for placed_row in self._rest:
+            yield placed_row
+            while self._ahead:
+                yield self._ahead.popleft()
 
     def learn(self, rows: Sequence[Row]) -> None:
         """Find out which fields hold answers, by whether their strings are in the texts."""
@@ -64,7 +67,7 @@ class ModelRows:
         if self._model_is_source is None and any("model" in row for row in rows):
             self._model_is_source = _model_is_source(rows)
         foreign = [row for row in rows if not self._is_ours(row)]
-        self._has_our_votes |= len(foreign) < len(rows)
+        self._has_our_votes |= any(row.get("annotator") and self._is_ours(row) for row in rows)
         by_source: dict[object, list[tuple[Row, str]]] = {}
         for row in foreign:
             text = self._text(row)
@@ -78,12 +81,22 @@ class ModelRows:
 
         The answer's marks are not in the returned row. One that is not understood becomes a skip.
         """
-        if self.context.purpose == "pool":
+        is_ours = self._is_ours(row)
+        if is_ours and row.get("annotator") is not None:
+            self._has_our_votes = True
             return row, None
-        if self._is_ours(row):
-            if self._model_is_source and row.get("annotator") is None and "model" in row:
-                return others(row, ["model"]) | {"annotator": row["model"]}, None
+        if self.context.purpose == "pool" or (is_ours and "model" not in row):
             return row, None
+        if not self._ahead:
+            self._ahead.extend(islice(self._rest, _LOOK_AHEAD))
+            self.learn([row, *(later for _, later in self._ahead)])
+        if not is_ours:
+            return self._translate_answer(row, place)
+        if self._model_is_source or self.has_entities:
+            return others(row, ["model"]) | {"annotator": row["model"]}, None
+        return row, None
+
+    def _translate_answer(self, row: Row, place: Place) -> tuple[Row, Reading | None]:
         text, style = self._text(row), self._style(row)
         if text is None or style is None or self._is_faulty_vote(row, text):
             return row, None
@@ -99,8 +112,10 @@ class ModelRows:
                 reading = read_response(text, original)
             text = markup.text if original is None else original
         elif style == "label":
-            lists = {key: row[key] for key in self._labels(row)}
-            reading = read_response([{"label": k, "all": v} for k, v in lists.items() if v], text)
+            lists = self._lists_by_label(row)
+            reading = read_response([{"label": k, "all": v} for k, v in lists.items()], text)
+            if not lists and not row.keys().isdisjoint(RESPONSE_FIELDS):
+                reading = None  # The script could not parse the response, and saved it.
             used += lists
         else:
             reading = read_response(row.get(self._answer_field(row, place)), text)
@@ -108,7 +123,7 @@ class ModelRows:
             self.context.summary.add(UNREADABLE, place)
             reading = None
         text_field = self.context.settings.text_field
-        ours = others(row, [*used, "tags"]) | {"annotator": _source(row), "spans": []}
+        ours: Row = others(row, [*used, "tags"]) | {"annotator": _source(row), "spans": []}
         ours[text_field if text_field in row else "text"] = text
         if "id" not in row and "custom_id" in row:
             ours["id"] = ours.pop("custom_id")
@@ -120,7 +135,7 @@ class ModelRows:
         return is_inline and _id(row) not in self._texts
 
     def _is_ours(self, row: Row) -> bool:
-        if not row.keys() <= _OUR_FIELDS:
+        if not _OUR_FIELDS.issuperset(row):
             field = self.context.settings.span_field
             if field in row and field not in ("spans", "tags"):
                 return False
@@ -129,7 +144,11 @@ class ModelRows:
         if row.get("tags") is not None and "tokens" in row:
             return True
         spans = row.get("spans")
-        return isinstance(spans, list) and all(map(_is_our_span, spans))
+        if type(spans) is not list:
+            return False
+        if spans and type(first := spans[0]) is list and first:
+            return type(first[0]) is not str or (len(first) == 3 and first[0].isdigit())
+        return all(map(_has_offsets_and_label, spans))
 
     def _is_faulty_vote(self, row: Row, text: str) -> bool:
         """Say whether a row is a mistake in our own format, which is an error and not a skip."""
@@ -139,7 +158,7 @@ class ModelRows:
 
     def _learn_source(self, source: object, group: list[tuple[Row, str]]) -> None:
         keys = {key for row, _ in group for key in row} - {self.context.settings.text_field}
-        labels = set()
+        labels: set[str] = set()
         for key in keys - _NEVER_ANSWERS:
             if (source, key) in self._seen:
                 continue
@@ -150,11 +169,12 @@ class ModelRows:
             is_label = not is_named and all(_is_strings(value) for value, _ in values)
             if not is_named:
                 values = [(value, text) for value, text in values if not _is_flat(value)]
-            if _mostly_found(values):
+            if _lists_entities(values, must_occur=key not in ENTITY_FIELDS):
                 (labels if is_label else self._answer_fields).add(key)
                 self.has_entities |= not is_label
             elif values and not key.isupper():
                 self._metadata.add(key)
+        self._labels |= labels
         if source in self._styles:
             return
         # One list of words from the text may be its keywords.
@@ -165,7 +185,12 @@ class ModelRows:
             self._styles[source], self.has_entities = "label", True
         elif any(parse_markup(text).marks for _, text in group):
             self._styles[source], self.has_entities = "inline", True
-        elif source is not None and not keys.isdisjoint(RESPONSE_FIELDS):
+        elif source is not None or self.context.purpose == "votes":
+            self._expect_responses(source, keys)
+
+    def _expect_responses(self, source: object, keys: set[str]) -> None:
+        """Go by the names of the fields, for a source that has as yet listed nothing."""
+        if not keys.isdisjoint(RESPONSE_FIELDS):
             self._styles[source] = "field"
             self._answer_fields.update(keys.intersection(RESPONSE_FIELDS))
 
@@ -195,8 +220,12 @@ class ModelRows:
             return fields[0]  # The option is for another file.
         return span_field(fields, self.context, place, "field") or ""
 
-    def _labels(self, row: Row) -> list[str]:
-        return [key for key in row if key not in self._metadata and _is_strings(row[key])]
+    def _lists_by_label(self, row: Row) -> Row:
+        """Return the lists of strings that are not metadata. A known label may hold any value."""
+        lists = {k: v for k, v in row.items() if k not in self._metadata and _is_strings(v)}
+        for key in self._labels.intersection(row):
+            lists[key] = row[key] if isinstance(row[key], list) else [row[key] or ""]
+        return {key: lists[key] for key in row if key in lists}
 
     def _text(self, row: Row) -> str | None:
         text = row.get(self.context.settings.text_field or "text", row.get("text"))
@@ -234,14 +263,12 @@ def _model_is_source(rows: Sequence[Row]) -> bool:
     return None not in models and (len(models) <= 1 or max(texts.values()) > 1)
 
 
-def _is_our_span(span: Any) -> bool:
-    if isinstance(span, dict):
-        return None not in (span.get("start"), span.get("end"), span.get("label"))
-    return isinstance(span, list) and bool(span) and (type(span[0]) is not str or _are_digits(span))
-
-
-def _are_digits(span: list[Any]) -> bool:
-    return len(span) == 3 and all(str(offset).isdigit() for offset in span[:2])
+def _has_offsets_and_label(span: Any) -> bool:
+    return type(span) is dict and None not in (
+        span.get("start"),
+        span.get("end"),
+        span.get("label"),
+    )
 
 
 def is_doc_json(row: Row) -> bool:
@@ -271,12 +298,12 @@ def _is_flat(value: Any) -> bool:
     return isinstance(value, dict) and not any(isinstance(v, list | dict) for v in value.values())
 
 
-def _mostly_found(values: Sequence[tuple[Any, str]]) -> bool:
-    """Say whether some answers, each with its text, list entities that are mostly in the texts."""
+def _lists_entities(values: Sequence[tuple[Any, str]], must_occur: bool) -> bool:
+    """Say whether values, each with its text, list entities, of which most may have to be in it."""
     n_listed = n_found = 0
     for value, text in values[:100]:
         if reading := read_response(value, text):
             folded = fold(text)
             n_listed += len(reading.marks)
             n_found += sum(fold(mark.quote or "") in folded for mark in reading.marks)
-    return 2 * n_found >= n_listed > 0
+    return n_listed > 0 and (2 * n_found >= n_listed or not must_occur)

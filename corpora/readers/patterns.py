@@ -11,6 +11,7 @@ from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Answer, Mark, Place
 from seqcrowd.corpora.importing.rows import Row, json_rows, parsed, typed
+from seqcrowd.corpora.importing.summary import Note, Weight
 from seqcrowd.corpora.importing.tokenising import tokenise
 from seqcrowd.errors import InputError, option
 from seqcrowd.storage.atomic import PathLike
@@ -64,12 +65,29 @@ class PatternSource:
         return Doc(self._nlp.vocab, tokenise(text, self._lang)[0])
 
 
+def is_pattern(row: Row) -> bool:
+    """Say whether a row is a spaCy pattern."""
+    return "label" in row and "pattern" in row and "text" not in row
+
+
+def pass_over_patterns(file: File, context: Context) -> None:
+    """Leave a file of spaCy patterns out of the input, and say how it can vote unless it does."""
+    in_use = {Path(path).resolve() for path in context.settings.patterns.values()}
+    if Path(file.name).resolve() in in_use:
+        return
+    remedy = option("patterns", {file.path.stem: file.name})
+    if file.named:
+        raise file.place.error("This holds spaCy patterns, not votes", f"Give it as {remedy}")
+    note = Note(Weight.WARNING, "file", f"of spaCy patterns not read; to let it vote, use {remedy}")
+    context.summary.add(note, file.place)
+
+
 def _checked(row: Row, _: Place) -> Row:
     from spacy.matcher import Matcher
     from spacy.schemas import validate_token_pattern
     from spacy.vocab import Vocab
 
-    if not {"label", "pattern"} <= row.keys():
+    if "label" not in row or "pattern" not in row:
         raise InputError(
             "This is not a spaCy pattern", 'Write lines like {"label": "LOC", "pattern": "Tarnby"}'
         )

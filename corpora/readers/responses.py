@@ -22,6 +22,7 @@ _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
 _FENCED = re.compile(r"```(?:[\w-]*[ \t]*\r?\n|json)?(.*?)```", re.DOTALL)
 _JSON_START = re.compile(r"""[\[{]\s*["'\[({}\]]""")
 _PREAMBLE = re.compile(r"\A[^\n]*:\s*\n")
+_NOTATION = "*_@#|/:=()[]{}<>"
 # The ways from the responses of chat APIs, and of their batch services, to what the model wrote.
 _ENVELOPES = (
     ("response",),
@@ -145,9 +146,7 @@ def _read_string(response: str, text: str) -> Reading:
     markup = parse_markup(response, text)
     if markup.is_balanced and markup.marks and (reading := _align(markup, text)):
         return reading
-    # An unmarked answer must be the text itself. Anything more may be spans in another notation.
-    copies = (markup.text, _PREAMBLE.sub("", markup.text))
-    if markup.is_balanced and any(_bare(copy) == _bare(text) for copy in copies):
+    if _is_unmarked_copy(markup, text):
         return Reading([])
     return _read(_json_amid_prose(response), text)
 
@@ -161,8 +160,19 @@ def _json_amid_prose(response: str) -> Any:
     return _parse(response[opening.start() : end])
 
 
-def _bare(text: str) -> str:
-    return fold(text).strip("\"'.")
+def _is_unmarked_copy(markup: Markup, text: str) -> bool:
+    """Say whether an answer only repeats the text. Anything more may be spans in another notation."""
+    from rapidfuzz.distance import Indel
+
+    original = fold(text)
+    for copy in (fold(markup.text), fold(_PREAMBLE.sub("", markup.text))):
+        adds_signs = any(copy.count(sign) > original.count(sign) for sign in _NOTATION)
+        is_close = (
+            len(copy) <= len(original) + 3 and Indel.normalized_similarity(copy, original) >= 0.9
+        )
+        if is_close and not adds_signs:
+            return markup.is_balanced and not markup.marks
+    return False
 
 
 def _parse(source: str) -> Any:
