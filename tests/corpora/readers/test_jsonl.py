@@ -5,7 +5,7 @@ import pytest
 
 import seqcrowd
 from seqcrowd import InputError, SeqcrowdWarning
-from seqcrowd.corpora.reading import load, read_result
+from seqcrowd.corpora.reading import load, read_answers, read_result
 from tests.corpora.helpers import TEXT, on_text, on_tokens, outcome, save, votes
 
 STORED = Path(__file__).parents[2] / "stored" / "consensus-v1.jsonl"
@@ -160,3 +160,76 @@ def test_a_damaged_consensus_is_refused(change, cause, tmp_path):
 def test_votes_are_not_a_consensus(samples):
     with pytest.raises(InputError, match="not a consensus"):
         seqcrowd.read_consensus(samples / "expected.jsonl")
+
+
+WHOLE = {
+    "relations": [[0, 1, "works_for"]],
+    "attributes": [[1, "sector", "science"]],
+    "classes": {"topic": ["work", "people"], "certainty": 3},
+}
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_relations_attributes_classes_and_the_time(nested):
+    vote = {"annotator": "a", "spans": [[0, 11, "PER"], [19, 28, "ORG"]], **WHOLE}
+    vote["timestamp"] = "1970-01-01T00:01:00Z"
+    corpus = seqcrowd.read([{"text": TEXT, **({"annotations": [vote]} if nested else vote)}])
+    (vote,) = corpus.iter_votes()
+    person, firm = vote.spans
+    assert list(map(tuple, vote.relations)) == [(person, firm, "works_for")]
+    assert list(map(tuple, vote.attributes)) == [(firm, "sector", "science")]
+    assert (vote.classes, vote.time) == (WHOLE["classes"], 60)
+    assert corpus.documents.meta == [{}]
+
+
+def test_keys_of_those_names_in_another_shape_stay_metadata():
+    fields = {"relations": [{"with": "d2"}], "attributes": {"page": 2}, "classes": ["news"]}
+    corpus = seqcrowd.read([on_text("a", [0, 4, "PER"], **fields)])
+    assert (corpus.documents.meta, corpus.details) == ([fields], None)
+
+
+def test_a_schema_and_an_expert_are_read_only_in_our_shape():
+    ours = seqcrowd.read([on_text("a", schema={"kinds": {"note": "text"}}, expert=True)])
+    assert (ours.schema.kinds, ours.is_expert.tolist()) == ({"note": "text"}, [True])
+    fields = {"schema": {"name": "v2"}, "expert": "Dr Renn"}
+    assert seqcrowd.read([on_text("a", **fields)]).documents.meta == [fields]
+
+
+def test_each_vote_on_tokens_keeps_its_own_classes():
+    rows = [on_tokens(name, "Mira", "B-PER", classes={"by": name}) for name in "ab"]
+    assert [vote.classes for vote in seqcrowd.read(rows).iter_votes()] == [{"by": "a"}, {"by": "b"}]
+
+
+def test_an_index_out_of_range_is_refused_with_its_place():
+    with pytest.raises(InputError, match="record 1: .*1"):
+        seqcrowd.read([on_text("a", [0, 4, "PER"], relations=[[0, 1, "knows"]])])
+
+
+@pytest.mark.slow
+def test_a_consensus_read_as_votes_keeps_the_whole_annotation(tmp_path):
+    corpus = seqcrowd.read(
+        [on_text(name, [0, 11, "PER"], [19, 28, "ORG"], **WHOLE) for name in "ab"]
+    )
+    seqcrowd.write(seqcrowd.aggregate(corpus, method="mv"), tmp_path / "c.jsonl")
+    again = seqcrowd.read(tmp_path / "c.jsonl")
+    before, after = next(corpus.iter_votes()), next(again.iter_votes())
+    assert (after.relations, after.attributes) == (before.relations, before.attributes)
+    assert (after.classes["certainty"], again.documents.meta) == (3, [{}])
+
+
+def test_several_lines_of_gold_answer_parts_of_one_document():
+    lines = [
+        {"id": 1, "text": TEXT, "spans": [[0, 11, "PER"]], "covers": [[0, 11]]},
+        {"id": 1, "text": TEXT, "spans": [], "covers": [[32, 38]]},
+    ]
+    (vote,) = read_answers(lines).iter_votes()
+    assert (vote.spans, vote.gaps) == ([(0, 2, "PER")], [(2, 6), (7, 8)])
+
+
+@pytest.mark.slow
+def test_a_dataset_whose_spans_are_stored_as_json(tmp_path):
+    from datasets import Dataset
+
+    (path,) = (STORED.parents[1] / "cases" / "hf-json-feature").iterdir()
+    corpus = seqcrowd.read(Dataset.from_json(str(path), cache_dir=str(tmp_path)))
+    assert votes(corpus) == {(0, "anna"): ["PER Mira"], (0, "bram"): ["PER Mira"]}

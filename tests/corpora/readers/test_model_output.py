@@ -89,7 +89,11 @@ def test_each_file_gives_the_spans_that_it_names(name, source, spans):
         "\n".join(map(json.dumps, OBJECTS)),
         "[('Mira Voss', 'PER'), ('Velmora', 'LOC'),]",
         {"body": {"choices": [{"message": {"role": "assistant", "content": JSON}}]}},
-        {"choices": [{"message": {"content": None, "tool_calls": [{"function": {"arguments": JSON}}]}}]},
+        {
+            "choices": [
+                {"message": {"content": None, "tool_calls": [{"function": {"arguments": JSON}}]}}
+            ]
+        },
         {"type": "message", "content": [{"type": "text", "text": JSON}]},
         {"content": [{"type": "tool_use", "name": "ner", "input": {"entities": OBJECTS}}]},
         {"candidates": [{"content": {"parts": [{"text": JSON}]}}]},
@@ -107,7 +111,9 @@ def test_every_shape_of_answer(response):
     assert found([answered(response)]) == {(0, "gpt"): TWO}
 
 
-@pytest.mark.parametrize("response", [[], {}, "[]", '{"entities": []}', {"PER": []}, TEXT], ids=str)
+@pytest.mark.parametrize(
+    "response", [[], {}, "[]", '{"entities": []}', {"PER": []}, TEXT, TEXT[:-2]], ids=str
+)
 def test_finding_nothing_is_a_vote(response):
     assert found([answered(response)]) == {(0, "gpt"): []}
 
@@ -158,8 +164,30 @@ def test_a_row_without_markup_or_lists_is_a_vote_if_its_source_answers_so():
         assert found(rows) == {(0, "gpt"): [], (1, "gpt"): TWO}
 
 
+def test_a_file_that_names_nobody_may_mix_empty_failed_and_listed_answers(tmp_path):
+    save(tmp_path / "a.jsonl", [{"text": "No.", "spans": []}, {"text": TEXT, "spans": OBJECTS}])
+    save(tmp_path / "b.jsonl", [{"text": TEXT, "response": "Sorry."}])
+    corpus = load(tmp_path).corpus
+    assert votes(corpus) == {(0, "a"): [], (1, "a"): TWO}
+    assert list(corpus.iter_skips()) == [(1, "b")]
+
+
+def test_a_marked_text_gives_way_to_the_original_and_a_refusal_is_a_skip():
+    rows = [
+        {"id": 1, "annotator": "gpt", "text": MARKED.replace("left", "has left")},
+        {"id": 1, "annotator": "claude", "text": "<PER>I</PER> cannot help with that."},
+        on_text("anna", text=TEXT, id=1),
+    ]
+    corpus = load(rows).corpus
+    assert list(corpus.documents.texts) == [TEXT]
+    assert votes(corpus) == {(0, "anna"): [], (0, "gpt"): TWO}
+    assert list(corpus.iter_skips()) == [(0, "claude")]
+
+
 def test_markup_nests_and_leaves_other_brackets_alone():
-    marked = "<ORG>[Velt](BRAND) R&amp;D</ORG> [sic] if a <b and c> d, <work of art>Ode</work of art>"
+    marked = (
+        "<ORG>[Velt](BRAND) R&amp;D</ORG> [sic] if a <b and c> d, <work of art>Ode</work of art>"
+    )
     corpus = load([{"model": "gpt", "text": marked}]).corpus
     assert list(corpus.documents.texts) == ["Velt R&D [sic] if a <b and c> d, Ode"]
     assert sorted(votes(corpus)[0, "gpt"]) == ["BRAND Velt", "ORG Velt R&D", "work of art Ode"]
@@ -171,7 +199,9 @@ def test_tags_that_stand_in_the_original_are_text():
 
 
 def test_a_copy_that_was_cut_short_says_nothing_of_the_rest():
-    row = answered("<PER>Mira Voss</PER> left Dravix Rail", "Mira Voss left Dravix Rail for old Velmora")
+    row = answered(
+        "<PER>Mira Voss</PER> left Dravix Rail", "Mira Voss left Dravix Rail for old Velmora"
+    )
     (vote,) = load([row]).corpus.iter_votes()
     assert (vote.spans, vote.gaps) == ([(0, 2, "PER")], [(5, 8)])
 
@@ -188,7 +218,11 @@ def group(word, start, end, label):
     "output",
     [
         [group("mira voss", 0, 9, "PER"), group(" Velmora", 30, 38, "LOC")],
-        [group("Mira Vo", 0, 7, "PER"), group("Vel", 31, 34, "LOC"), group("##mora", 34, 38, "ORG")],
+        [
+            group("Mira Vo", 0, 7, "PER"),
+            group("Vel", 31, 34, "LOC"),
+            group("##mora", 34, 38, "ORG"),
+        ],
         [group("Mira Voss", None, None, "PER"), group("velmora", None, None, "LOC")],
         [
             piece("Mi", 0, 2, "B-PER"),
