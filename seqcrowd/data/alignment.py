@@ -4,7 +4,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +23,11 @@ _MIN_SIMILARITY = 0.75
 _MIN_UNSEEN = 3
 # No white space lies beyond U+3000.
 _IS_SPACE = np.strings.isspace(np.arange(0x3002, dtype=np.uint32).view("U1"))
+
+_NO_DOCUMENT = "Answers left out, as their documents are not in the corpus"
+_TEXT_CHANGED = "Answers on parts of a text left out, as that text has changed"
+_DROPPED = "Spans dropped, having no token of their own in the other text"
+_SNAPPED = "Spans snapped to the other file's tokens"
 
 
 def squeeze(text: str) -> str:
@@ -228,13 +233,14 @@ def project(answers: Corpus, documents: Documents) -> Corpus:
     troubles: dict[str, list[int]] = defaultdict(list)
     for vote in answers.iter_votes():
         if (row := rows[vote.document]) < 0:
-            troubles["Answers left out, as their documents are not in the corpus"].append(
-                vote.document
-            )
+            troubles[_NO_DOCUMENT].append(vote.document)
             continue
         source, target = Layout.of(answers.documents, vote.document), Layout.of(documents, row)
         if source == target:
             votes.append(vote._replace(document=row))
+            continue
+        if vote.is_expert and vote.gaps and squeeze(source.text) != squeeze(target.text):
+            troubles[_TEXT_CHANGED].append(vote.document)
             continue
         covered = complement(vote.gaps, len(source.starts))
         moved = Alignment(source.text, target).move(
@@ -246,11 +252,8 @@ def project(answers: Corpus, documents: Documents) -> Corpus:
         details = vote.details.moved(carried)._asdict()
         spans = list(set(carried.values()))
         votes.append(vote._replace(document=row, spans=spans, gaps=moved.gaps, **details))
-        lost = moved.spans.count(None)
-        troubles["Spans dropped, having no token of their own in the other text"] += [
-            vote.document
-        ] * lost
-        troubles["Spans snapped to the other file's tokens"] += [vote.document] * moved.snapped
+        troubles[_DROPPED].extend(repeat(vote.document, moved.spans.count(None)))
+        troubles[_SNAPPED].extend(repeat(vote.document, moved.snapped))
     for trouble, places in troubles.items():
         if places:
             keys = (answers.documents.key(place)[1][:40] for place in dict.fromkeys(places))

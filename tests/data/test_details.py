@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from seqcrowd import Corpus, InputError, ShardedCorpus
+from seqcrowd import Corpus, InputError, SeqcrowdWarning, ShardedCorpus
 from seqcrowd.data.alignment import project
 from seqcrowd.data.corpus import Vote
 from seqcrowd.data.details import Schema
@@ -83,3 +83,10 @@ def test_shards_hold_side_data(corpus, tmp_path):
     joined = Corpus.concatenate(list(shards))
     assert list(joined.iter_votes()) == [FULL, PLAIN]
     assert (joined.abstainers, joined.schema) == (("bram",), schema)
+
+
+def test_a_decision_is_not_moved_onto_a_changed_text():
+    decision = Vote(0, "expert", [ACME], [(0, 3)], is_expert=True)
+    changed = Documents.from_tokens([["Mira", "works", "at", "Acne"]], ["a"])
+    with pytest.warns(SeqcrowdWarning, match="that text has changed: 1"):
+        assert not project(Corpus.from_votes(DOCUMENTS, [decision]), changed).n_votes
