@@ -15,6 +15,7 @@ from seqcrowd.data.corpus import Corpus
 
 _WIDTHS = (1, 2)  # tokens, as in "the" and "Mr ."
 _LEAST_CASES = 3
+_LEAST_SHARE = 1 / 4000  # of all places, below which a word is not worth a rule
 _MOST_ROWS = 12
 
 
@@ -43,16 +44,19 @@ def find_conventions(corpus: Corpus, matrix: VoteMatrix) -> list[Convention]:
     if not len(matrix.candidates):
         return []
     folded = fold_case(corpus.documents)
+    # Two stray bounds are no split if most of the votes on that span end elsewhere.
+    n_overlapping = matrix.count_marking(*matrix.same_label_overlaps())
+    least_votes = np.maximum(n_overlapping // 2 + 1, LEAST_MINORITY * matrix.n_eligible)
     found = [
         convention
         for side, width in product(("start", "end"), _WIDTHS)
-        for convention in _conventions(corpus, matrix, folded, side, width)
+        for convention in _conventions(corpus, matrix, folded, least_votes, side, width)
     ]
     return sorted(found, key=lambda convention: -convention.disputed)[:_MOST_ROWS]
 
 
 def _conventions(
-    corpus: Corpus, matrix: VoteMatrix, folded: Ints, side: str, width: int
+    corpus: Corpus, matrix: VoteMatrix, folded: Ints, least_votes: Floats, side: str, width: int
 ) -> Iterator[Convention]:
     rows, first_tokens, is_inside = _edges(corpus, matrix, side, width)
     n_labels = len(corpus.labels)
@@ -64,18 +68,21 @@ def _conventions(
         for chosen in (is_inside, ~is_inside)
     )
     n_inside, n_outside = inside.sum(axis=1), outside.sum(axis=1)
-    is_compared = n_inside + n_outside > 1
-    is_split = np.minimum(n_inside, n_outside) >= LEAST_MINORITY * (n_inside + n_outside)
+    needed = np.full(len(places), 2.0)
+    np.maximum.at(needed, place, least_votes[rows])
+    n_votes = n_inside + n_outside
+    is_compared = n_votes >= needed
+    is_split = is_compared & (np.minimum(n_inside, n_outside) >= LEAST_MINORITY * n_votes)
 
-    _, word = np.unique(folded[tokens] * len(folded) + folded[tokens + width - 1], False, True)
+    spellings = folded[tokens] * len(folded) + folded[tokens + width - 1]
+    _, word = np.unique(spellings, return_inverse=True)
     disputed, compared, lead = (
         np.bincount(word, x * is_compared) for x in (is_split, 1, n_inside - n_outside)
     )
     rate = _rate_of_the_others(disputed, compared, lead > 0)
     n_tests = 2 * len(_WIDTHS) * int(np.sum(compared >= _LEAST_CASES))
-    for i in np.flatnonzero(
-        stands_out(disputed, compared, rate, n_tests) & (disputed >= _LEAST_CASES)
-    ):
+    is_common = disputed >= max(_LEAST_CASES, _LEAST_SHARE * compared.sum())
+    for i in np.flatnonzero(is_common & stands_out(disputed, compared, rate, n_tests)):
         own = np.flatnonzero((word == i) & is_split)
         leaning = inside[own].sum(axis=0) - outside[own].sum(axis=0)
         shown = own[np.linspace(0, len(own) - 1, MOST_EXAMPLES).astype(int)]

@@ -17,8 +17,10 @@ from seqcrowd.metrics.matching import covered_share, has_equal
 from seqcrowd.metrics.scores import ratios
 
 # Pairs grow as the square of the crowd. Beyond these limits, only the busiest are paired.
-_MOST_PAIRS = 50_000
-_MOST_PAIRS_OF_VOTES = 250_000
+_MOST_ROWS = 100_000
+_LABELS_OF_A_PAIR = 4  # at most, on average
+_MOST_PAIRS_OF_VOTES = 200_000
+_ALWAYS_PAIRED = 16
 _MOST_WITH_INTERVALS = 15
 
 
@@ -63,9 +65,10 @@ def is_paired(corpus: Corpus) -> Bools:
     ranks = np.sort(votes.owners * n + rank[votes.values]) % n
     n_busier = np.arange(len(ranks)) - votes.offsets[votes.owners]
     pairs_of_votes = np.cumsum(np.bincount(ranks, n_busier, n))
-    most_pairs = np.minimum(pairs_of_votes, np.cumsum(np.arange(n)))
-    fits: Bools = (pairs_of_votes <= _MOST_PAIRS_OF_VOTES) & (most_pairs <= _MOST_PAIRS)
-    fits[:_MOST_WITH_INTERVALS] = True
+    n_pairs = np.minimum(pairs_of_votes, np.cumsum(np.arange(n)))
+    n_rows = n_pairs * (1 + min(len(corpus.labels), _LABELS_OF_A_PAIR))
+    fits: Bools = (pairs_of_votes <= _MOST_PAIRS_OF_VOTES) & (n_rows <= _MOST_ROWS)
+    fits[:_ALWAYS_PAIRED] = True
     return fits[rank]
 
 

@@ -1,6 +1,5 @@
 """Run every analysis of a corpus, and gather the results."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -15,22 +14,23 @@ from seqcrowd.analysis.contributions import measure_contributions, weigh_votes
 from seqcrowd.analysis.conventions import find_conventions
 from seqcrowd.analysis.copying import find_copies
 from seqcrowd.analysis.dispute_queue import Disputes, find_disputes
-from seqcrowd.analysis.disputes import is_disputed, unpack_documents
+from seqcrowd.analysis.disputes import DisputedDocument, is_disputed, unpack_documents
+from seqcrowd.analysis.experts import known_answers, move_answers, without_experts
 from seqcrowd.analysis.habits import find_habits
 from seqcrowd.analysis.pairs import is_paired, measure_pairs
 from seqcrowd.analysis.phrases import find_disputed_phrases, find_inconsistencies
 from seqcrowd.analysis.places import Places
+from seqcrowd.analysis.provenance import votes_behind
 from seqcrowd.analysis.ratings import count_errors, rate
 from seqcrowd.analysis.trends import find_trends
 from seqcrowd.analysis.vote_matrix import VoteMatrix
 from seqcrowd.analysis.workloads import measure_workloads
-from seqcrowd.data.alignment import project
-from seqcrowd.data.arrays import Ints, positions
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import is_outermost
 from seqcrowd.details.agreement import rate_details
-from seqcrowd.errors import InputError, SeqcrowdWarning
+from seqcrowd.errors import InputError
+from seqcrowd.metrics.coverage import spans_by_document
 from seqcrowd.metrics.evaluation import evaluate
 from seqcrowd.report.contents import DetailAgreement, DetailRating, Report, Summary
 from seqcrowd.report.steps import next_steps
@@ -84,10 +84,10 @@ def make_report(
     consensus = model.predict(corpus, known=known)
     evaluation = None if gold is None else evaluate(consensus, gold, skip_missing=True)
 
-    whole = corpus.with_labels(corpus.labels + consensus.labels)
+    whole = votes_behind(consensus, corpus)
     whole = replace(whole, abstainers=tuple(sorted({*corpus.abstainers, *model.abstainers_})))
-    corpus, known = _without_experts(whole), _known_answers(whole, known)
-    gold = None if gold is None else _onto(corpus, gold)
+    corpus, known = without_experts(whole), known_answers(whole, known)
+    gold = None if gold is None else move_answers(corpus, gold)
     matrix = VoteMatrix.from_corpus(corpus)
     copies = find_copies(matrix)
     nests = not is_outermost(consensus.spans).all()
@@ -104,14 +104,9 @@ def make_report(
         topics = rate_details(corpus, consensus, known)
 
         queue = find_disputes(consensus, whole, known)
-        errors = np.bincount(queue.documents, queue.errors, len(corpus))
-        disputed = np.flatnonzero(is_disputed(corpus))
-        least_sure = disputed[np.lexsort((-errors[disputed], consensus.confidence[disputed]))]
-        worst = _searchable(
-            corpus, disputed[np.argsort(-errors[disputed], kind="stable")], disputes
-        )
+        least_sure, worst = _disputed_documents(corpus, consensus, gold, queue, disputes)
         report = Report(
-            summary=_summarise(whole, corpus, model, consensus, known, queue, len(disputed)),
+            summary=_summarise(whole, corpus, model, consensus, known, queue),
             next_steps=[],
             workloads=measure_workloads(corpus),
             contributions=measure_contributions(comparison, consensus.spans, likely, gold),
@@ -134,57 +129,36 @@ def make_report(
             disputed_phrases=find_disputed_phrases(corpus, places),
             inconsistencies=find_inconsistencies(corpus, places),
             conventions=find_conventions(corpus, matrix),
-            disputes=unpack_documents(corpus, consensus, gold, errors, least_sure[:disputes]),
-            searchable=unpack_documents(corpus, consensus, gold, errors, worst),
+            disputes=least_sure,
+            searchable=worst,
             gold_ratings=[] if gold is None else rate(against_answers(corpus, gold)),
             evaluation=evaluation,
         )
     return replace(report, next_steps=next_steps(report))
 
 
-def _onto(corpus: Corpus, answers: Corpus) -> Corpus:
-    """Move answers onto the corpus, one for each document. The user has heard what that costs."""
-    with warnings.catch_warnings(action="ignore", category=SeqcrowdWarning):
-        return _last_votes(project(answers, corpus.documents))
+def _disputed_documents(
+    corpus: Corpus, consensus: Consensus, gold: Corpus | None, queue: Disputes, n_listed: int
+) -> tuple[list[DisputedDocument], list[DisputedDocument]]:
+    """Return the `n_listed` least certain of the disputed documents, and those for the page.
 
+    The latter have the most expected errors. They are at least `n_listed` and, unless that is 0,
+    as many more as the page has room for.
+    """
+    errors = np.bincount(queue.documents, queue.errors, len(corpus))
+    worst = np.argsort(-errors, kind="stable")
+    worst = worst[is_disputed(corpus)[worst]]
+    least_sure = worst[np.argsort(consensus.confidence[worst], kind="stable")][:n_listed]
 
-def _last_votes(corpus: Corpus) -> Corpus:
-    return corpus.keep_votes(np.diff(corpus.votes.owners, append=len(corpus)) > 0)
-
-
-def _known_answers(corpus: Corpus, known: Corpus | None) -> Corpus | None:
-    """Return `known` on the documents of the corpus, and an expert's vote where it has none."""
-    if known is not None:
-        known = _onto(corpus, known).with_labels(corpus.labels)
-    if not corpus.is_expert.any():
-        return known
-    experts = _last_votes(corpus.keep_votes(corpus.is_expert))
-    if known is None:
-        return experts
-    rows = np.arange(len(corpus)) + len(corpus) * (known.votes.lengths == 0)
-    return replace(Corpus.concatenate([known, experts]).take(rows), documents=corpus.documents)
-
-
-def _without_experts(corpus: Corpus) -> Corpus:
-    """Leave out the experts' votes, and the names of those who gave no other."""
-    if not corpus.is_expert.any():
-        return corpus
-    rest = corpus.keep_votes(~corpus.is_expert)
-    names = tuple(corpus.annotators[i] for i in np.union1d(rest.votes.values, rest.skips.values))
-    number = positions(corpus.annotators, names)
-    votes, skips = (who.holding(number[who.values]) for who in (rest.votes, rest.skips))
-    return replace(rest, annotators=names, votes=votes, skips=skips)
-
-
-def _searchable(corpus: Corpus, rows: Ints, n_listed: int) -> Ints:
-    """Return the first `n_listed` of some documents and, unless that is 0, as many more as fit."""
-    if not n_listed:
-        return rows[:0]
-    n_spans = np.diff(corpus.spans.offsets[corpus.votes.offsets])
+    n_spans = spans_by_document(corpus).lengths
     sizes = _DOCUMENT_BYTES + _VOTE_BYTES * corpus.votes.lengths + _SPAN_BYTES * n_spans
-    texts = [len(corpus.documents.texts[row].encode(errors="replace")) for row in rows.tolist()]
-    n_fitting = int(np.sum(np.cumsum(sizes[rows] + texts) <= _SEARCHABLE_BYTES))
-    return rows[: max(n_listed, n_fitting)]
+    texts = [len(corpus.documents.texts[row].encode(errors="replace")) for row in worst.tolist()]
+    n_fitting = int(np.sum(np.cumsum(sizes[worst] + texts) <= _SEARCHABLE_BYTES))
+    worst = worst[: max(n_listed, n_fitting) if n_listed else 0]
+
+    rows = np.union1d(least_sure, worst)
+    unpacked = dict(zip(rows, unpack_documents(corpus, consensus, gold, errors, rows), strict=True))
+    return [unpacked[row] for row in least_sure], [unpacked[row] for row in worst]
 
 
 def _summarise(
@@ -194,7 +168,6 @@ def _summarise(
     consensus: Consensus,
     known: Corpus | None,
     queue: Disputes,
-    n_disputed: int,
 ) -> Summary:
     """Count the project; `corpus` is `whole` without the experts."""
     is_open = np.ones(len(corpus), bool) if known is None else known.votes.lengths == 0
@@ -208,7 +181,7 @@ def _summarise(
         annotators=len(corpus.annotators),
         labels=list(corpus.labels),
         consensus_spans=len(consensus.span_confidence),
-        disputed_documents=n_disputed,
+        disputed_documents=int(is_disputed(corpus).sum()),
         unsure_documents=int(np.sum(~is_sure(consensus, whole))),
         single_vote_documents=int(np.sum(votes == 1)),
         unseen_documents=int(np.sum(votes == 0)),

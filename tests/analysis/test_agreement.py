@@ -184,7 +184,7 @@ def test_the_bootstrap_of_a_mean_is_the_normal_interval(n):
 
 
 def test_a_crowd_of_too_many_pairs_keeps_its_busiest(monkeypatch):
-    monkeypatch.setattr(pairing, "_MOST_PAIRS", 190)
+    monkeypatch.setattr(pairing, "_MOST_ROWS", 2 * 190)
     names = [f"a{i:02}" for i in range(30)]
     corpus = crowd(dict.fromkeys(names, "[Ivo PER]"), dict.fromkeys(names[10:], "[Una PER]"))
     assert {x[:2] for x in measure_pairs(corpus)} == set(combinations(names[10:], 2))

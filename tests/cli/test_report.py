@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.metrics.building import save_rows
+
 CASES = Path(__file__).parents[1] / "cases"
 
 
@@ -55,3 +57,51 @@ def test_a_csv_holds_the_agreement_on_each_document(run, tmp_path):
     run("report", votes, "--method", "mv", "-o", table)
     rows = csv.DictReader(table.read_text("utf-8").splitlines())
     assert {row["id"]: round(float(row["exact_f1"]), 2) for row in rows} == {"d1": 0.71, "d2": 1}
+
+
+def figures(run, *arguments):
+    return json.loads(run("report", *arguments, "--method", "span-vote", "--json").out)
+
+
+def test_annotators_are_rated_against_an_expert_in_the_same_export(run):
+    report = figures(run, CASES / "adjudicator-in-same-export" / "in.jsonl", "--expert", "3")
+    rated = {x["annotator"]: (x["precision"], x["recall"]) for x in report["annotators"]}
+    assert rated == {"1": (1, 2 / 3), "2": (1, 1 / 3)}
+    assert report["summary"]["disputes"] == 0
+
+
+def test_strings_that_are_not_in_the_text_are_counted_for_each_source(run, tmp_path):
+    listed = {"careful": ["Ivo"], "inventive": ["Ivo", "Zebulon Quax"]}
+    rows = [
+        {"id": i, "text": "Ivo left", "annotator": name, "entities": [[x, "PER"] for x in strings]}
+        for i in range(10)
+        for name, strings in listed.items()
+    ]
+    votes = save_rows(tmp_path / "models.jsonl", rows)
+    report = figures(run, votes)
+    rates = {x["annotator"]: x["unplaced_rate"] for x in report["annotators"]}
+    assert rates == {"careful": 0, "inventive": 0.5}
+    assert {x["kind"]: x["annotators"] for x in report["next_steps"]}["unplaced"] == ["inventive"]
+    assert "% not in text" in run("report", votes, "--method", "mv").out
+
+
+def test_agreement_and_ratings_cover_relations_and_classes(run, tmp_path):
+    spans, relation = [[0, 3, "PER"], [9, 13, "ORG"]], [[0, 1, "left"]]
+    rows = [
+        {"id": i, "text": "Ivo left Velt", "annotator": name, "spans": spans}
+        | {"relations": [] if name == "c" else relation, "classes": {"topic": "xy"[i % 2]}}
+        for i in range(8)
+        for name in "abc"
+    ]
+    report = figures(run, save_rows(tmp_path / "votes.jsonl", rows))
+    agreement = {x["group"]: x["agreement"] for x in report["detail_agreement"]}
+    assert agreement == pytest.approx({"relation": 1 / 3, "class": 1})
+    right = {x["annotator"]: x["accuracy"] for x in report["detail_ratings"] if not x["name"]}
+    assert right["c"] < 0.5 < right["a"]
+
+
+def test_gold_in_the_input_folder_does_not_vote(run):
+    folder = CASES / "gold-file-becomes-a-voter" / "in"
+    (gold,) = folder.glob("gold*")
+    report = figures(run, folder, "--gold", gold)
+    assert len(report["annotators"]) == len(list(folder.iterdir())) - 1

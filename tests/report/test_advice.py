@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from seqcrowd.analysis.conventions import find_conventions
+from seqcrowd.analysis.vote_matrix import VoteMatrix
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.report.making import make_report
 from seqcrowd.simulation.crowds import Habits, simulate_crowd
@@ -42,6 +44,11 @@ def test_a_clean_crowd_draws_no_such_advice(gold, size, votes, seed):
     assert not steps.keys() & (ACCUSING | ON_GUIDELINES)
     assert not report.conventions
     assert ("two_annotators" in steps) == (size == 2)
+
+
+def test_slips_among_very_many_votes_are_no_convention():
+    corpus = simulate_crowd(invent_news(150), 120, votes_per_document=120)
+    assert not find_conventions(corpus, VoteMatrix.from_corpus(corpus))
 
 
 @pytest.mark.parametrize(("side", "word", "who"), [("start", "in", "ab"), ("end", ".", "c")])
