@@ -43,14 +43,9 @@ class _Row(NamedTuple):
     is_token: bool
     start: int
     end: int
+    text: str
     cells: list[str]
     line: int
-
-    @property
-    def text(self) -> str:
-        """The token. Old releases escape it and new ones do not, so its length decides."""
-        written = self.cells[2]
-        return written if _width(written) == self.end - self.start else _unescaped(written)
 
 
 class _Spans:
@@ -117,15 +112,36 @@ def _parse(file: File) -> tuple[list[_Layer], list[_Row]]:
             columns = [feature for feature in features if feature] or [""]
             layers.append(_Layer(header[1], _short(name), columns, width))
             width += len(columns)
-        elif not (line.isspace() or line.startswith("#")):
+        elif not (line.isspace() or line.startswith(("#", '"#'))):
             cells = line.rstrip("\r\n").split("\t")
             if not (row := _ROW.match(line)) or len(cells) < width:
                 raise Place(file.name, number).error(
                     "This row lacks a position, offsets, a token or a column that the header names",
                     "Check that its cells are separated by tabs",
                 )
-            rows.append(_Row(row[1], row[2], not row[3], int(row[4]), int(row[5]), cells, number))
+            start, end = int(row[4]), int(row[5])
+            token = _token(cells[2], end - start, Place(file.name, number))
+            rows.append(_Row(row[1], row[2], not row[3], start, end, token, cells, number))
     return layers, rows
+
+
+def _token(cell: str, width: int, place: Place) -> str:
+    """Return the reading of a token's cell that is as long as its offsets say.
+
+    Old releases escape tokens and new ones do not, and a spreadsheet puts quotes around some.
+    """
+    if _width(cell) == width:
+        return cell
+    unquoted = cell.removeprefix('"').removesuffix('"').replace('""', '"')
+    for token in (_unescaped(cell), cell.strip(), unquoted):
+        if _width(token) == width:
+            return token
+    if not cell.strip():
+        return ""
+    raise place.error(
+        f"The token {cell[:40]!r} does not have the {width:,} UTF-16 units that its offsets give it",
+        "Check that no column is missing, and that the text was not edited after the export",
+    )
 
 
 def _slot_columns(layer: _Layer) -> list[int]:

@@ -304,3 +304,11 @@ def test_an_export_that_cannot_be_read_gets_advice(name, content, cause, tmp_pat
     save(tmp_path / name, content)
     with pytest.raises(InputError, match=f"{cause}.*Export .* again"):
         seqcrowd.read(tmp_path)
+
+
+def test_a_token_that_does_not_fit_its_offsets(tmp_path):
+    path = tsv(tmp_path / "ann.tsv", "#T_SP=a.Name|value", '1-1 0-1 """" X', "1-2 1-5 Mira _")
+    assert load(path).corpus.documents.tokens(0) == ['"', "Mira"]
+    tsv(path, "#T_SP=a.Name|value", "1-1 0-4 PER")
+    with pytest.raises(InputError, match="line 6: The token 'PER' does not have the 4"):
+        load(path)
