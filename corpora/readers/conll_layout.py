@@ -1,6 +1,7 @@
 """Find the header and the columns of a file with a token a line, and return its rows of data."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, pairwise
@@ -231,4 +232,4 @@ def _filled_down(rows: Iterable[list[str]], columns: Sequence[int]) -> Iterator[
     cells = [""] * len(columns)
     for row in rows:
         cells = [row[i].strip() or above for i, above in zip(columns, cells, strict=True)]
-        yield ":".join(cells) or None
+        yield unicodedata.normalize("NFKC", ":".join(cells)) or None

@@ -1,6 +1,7 @@
 """Catch offsets that were counted by another convention, as they often are by hand."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from seqcrowd.corpora.importing.records import Place
@@ -18,19 +19,35 @@ _ENOUGH_SPANS = 3
 
 
 def check_convention(spans: Sequence[tuple[str, int, int]], place: Place) -> None:
-    """Refuse (text, start, end) rows that mostly cut words, if another convention explains it."""
-    if len(spans) < _ENOUGH_SPANS or _share_on_words(spans, 0, 0) >= 0.5:
-        return
-    causes = [cause for shift, cause in _SHIFTS.items() if _share_on_words(spans, *shift) >= 0.9]
-    n_tokens = {text: len(_TOKEN.findall(text)) for text in {text for text, _, _ in spans}}
-    if all(end <= n_tokens[text] for text, _, end in spans):
-        causes.append("the offsets count tokens")
-    if causes:
+    """Refuse (text, start, end) rows that cut words, if another convention explains it."""
+    if cause := _decomposed_accents(spans) or _other_counting(spans):
         raise place.error(
-            f"Most of these spans cut through words. It seems that {causes[0]}",
+            f"These spans cut through words. It seems that {cause}",
             "Count characters from 0, with end just after the span, or add a column 'quote'. "
             f"If the offsets are right, use {option('offsets', 'codepoints')}",
         )
+
+
+def _decomposed_accents(spans: Sequence[tuple[str, int, int]]) -> str | None:
+    """Say so if the offsets fit the texts only once their accents are composed."""
+    affected = [span for span in spans if not unicodedata.is_normalized("NFC", span[0])]
+    composed = [(unicodedata.normalize("NFC", text), start, end) for text, start, end in affected]
+    if affected and _share_on_words(composed, 0, 0) >= 0.9 > _share_on_words(affected, 0, 0):
+        return "accents were saved as characters of their own (NFD) after the offsets were counted"
+    return None
+
+
+def _other_counting(spans: Sequence[tuple[str, int, int]]) -> str | None:
+    """Return the convention that explains offsets most of which cut words, if one does."""
+    if len(spans) < _ENOUGH_SPANS or _share_on_words(spans, 0, 0) >= 0.5:
+        return None
+    for shift, cause in _SHIFTS.items():
+        if _share_on_words(spans, *shift) >= 0.9:
+            return cause
+    n_tokens = {text: len(_TOKEN.findall(text)) for text in {text for text, _, _ in spans}}
+    if all(end <= n_tokens[text] for text, _, end in spans):
+        return "the offsets count tokens"
+    return None
 
 
 def _share_on_words(spans: Sequence[tuple[str, int, int]], to_start: int, to_end: int) -> float:

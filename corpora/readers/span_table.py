@@ -1,8 +1,9 @@
 """A table with a row per span: CSV, TSV, a sheet, Parquet, JSONL or a data frame."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -83,7 +84,8 @@ def _read_table(file: File, context: Context) -> list[Record]:
         context.summary.add(Note(Weight.NOTE, "column", outcome), file.place, len(columns.unused))
     keys = columns.roles | {column: column for _, _, column in columns.details}
     lines = [(place, {key: row.get(c, "") for key, c in keys.items()}) for place, row in lines]
-    records = [_record(*group, columns) for group in by_document(lines, context).items()]
+    aliases = context.settings.aliases
+    records = [_record(*group, columns, aliases) for group in by_document(lines, context).items()]
     if context.settings.offsets is None:
         unquoted = [
             (record.content, mark.start, mark.end)
@@ -96,13 +98,18 @@ def _read_table(file: File, context: Context) -> list[Record]:
     return records
 
 
-def _record(document: Document, lines: list[Line], columns: Columns) -> Record:
+def _record(
+    document: Document, lines: list[Line], columns: Columns, aliases: Mapping[str, str]
+) -> Record:
     name = int(document.id) if _INTEGER_ID.fullmatch(document.id) else document.id or None
     record = Record(lines[0][0], [], document.text, id=name, meta=_values(lines, columns, "meta"))
     by_annotator: dict[str, list[Line]] = defaultdict(list)
     for place, row in lines:
-        by_annotator[row.get("annotator", "").strip()].append((place, row))
-    for annotator, own in by_annotator.items():
+        # Rows under two spellings of one name are one vote, and not a vote and its revision.
+        given = unicodedata.normalize("NFC", row.get("annotator", "").strip())
+        by_annotator[aliases.get(given, given)].append((place, row))
+    for own in by_annotator.values():
+        annotator = own[0][1].get("annotator", "").strip()
         answer = _answer(annotator or None, own, columns)
         if annotator or "annotator" not in columns.roles:
             record.answers.append(answer)

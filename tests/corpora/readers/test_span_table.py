@@ -93,6 +93,13 @@ def test_texts_may_lie_apart(texts, tmp_path):
     assert votes(seqcrowd.read(path, texts=tmp_path / texts)) == USUAL
 
 
+def test_a_mistyped_name_is_mended_by_an_alias_without_losing_rows(tmp_path):
+    path = save(tmp_path / "a.csv", CLEAN.replace("anna", "ANNA", 1))
+    with pytest.warns(seqcrowd.SeqcrowdWarning, match="'ANNA'"):
+        seqcrowd.read(path)
+    assert votes(seqcrowd.read(path, aliases={"ANNA": "anna"})) == USUAL
+
+
 def test_other_columns_are_named_and_never_become_metadata(tmp_path):
     content = picked("id,text,annotator,start,end,label,remark", *range(7))
     imported = load(save(tmp_path / "a.csv", content))
@@ -111,6 +118,7 @@ def test_other_columns_are_named_and_never_become_metadata(tmp_path):
         (f"{CLEAN}d1,Hi, Mira,dora,4,8,PER\n", "line 9: This row has 7 cells"),
         (CLEAN.replace("end,", "end,end,", 1), "Several columns are named 'end'"),
         (shifted(0, -1), "end is the last character"),
+        (CLEAN.replace("Mira", "Mi\u0301ra"), "accents were saved as characters"),
         (shifted(1, 1), "start and end count from 1"),
         (
             delimited(
