@@ -19,7 +19,7 @@ from seqcrowd.corpora.readers.label_studio_flat import read_flat
 from seqcrowd.corpora.readers.label_studio_results import (
     Result,
     read_results,
-    span_results,
+    split_results,
     submission_id,
 )
 from seqcrowd.corpora.readers.tool_answers import duration, unused_predictions, with_covers
@@ -104,7 +104,7 @@ def _read_tasks(
         result.from_name: result.to_name
         for _, task in tasks
         for annotation in task.annotations + task.completions + predictions(task)
-        for result in span_results(annotation.result or ())
+        for result in split_results(annotation.result or ())[0]
     }
     # Several controls on one text are groups of labels, and are read together.
     if context.settings.span_field is not None or len(set(targets.values())) > 1:

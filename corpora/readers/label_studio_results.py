@@ -52,15 +52,18 @@ class _Span(Struct):
     labels: list[str] | None = None
 
 
-def span_results(results: Sequence[Result]) -> list[Result]:
-    """Return the results that make a span: labels, or a taxonomy on a region without labels."""
+def split_results(results: Sequence[Result]) -> tuple[list[Result], list[Result]]:
+    """Return the results that make a span, and the others.
+
+    Labels make one, and so does a taxonomy on a region without labels.
+    """
     labelled = {_bounds(result.value) for result in results if result.type in SPAN_TYPES}
-    return [
-        result
-        for result in results
-        if result.type in SPAN_TYPES
-        or (result.type == "taxonomy" and _bounds(result.value) not in {None, *labelled})
-    ]
+    spans: list[Result] = []
+    others: list[Result] = []
+    for result in results:
+        is_label = result.type == "taxonomy" and _bounds(result.value) not in {None, *labelled}
+        (spans if result.type in SPAN_TYPES or is_label else others).append(result)
+    return spans, others
 
 
 def read_results(
@@ -72,7 +75,7 @@ def read_results(
     # The first mark of each region, by its id and by its bounds. None if it was left out.
     by_id: dict[object, int | None] = {result.id: None for result in results}
     by_bounds: dict[object, int] = {}
-    spans = span_results(results)
+    spans, others = split_results(results)
     for result in spans:
         if result.from_name not in controls:
             _left_out(f"of the control {result.from_name!r}", to, context)
@@ -88,21 +91,20 @@ def read_results(
     by_id.pop(None, None)
     relations: list[Relation] = []
     classes = {}
-    span_ids = set(map(id, spans))
-    for result in (result for result in results if id(result) not in span_ids):
+    for result in others:
+        span = by_id.get(result.id)
+        if span is None:
+            span = by_bounds.get(_bounds(result.value))
         if result.type == "relation":
             relations += _relations(result, by_id, to, context)
         elif (value := read_value(result.from_name, result.value, context)) is None:
             _left_out(f"of the type {result.type!r}", to, context)
-        elif "start" not in result.value:
-            classes[result.from_name] = value
+        elif span is not None:
+            attributes.append(Attribute(span, result.from_name, value))
+        elif "start" in result.value:
+            _left_out(f"of {result.from_name!r} on a region that is no span", to, context)
         else:
-            span = by_id.get(result.id)
-            span = by_bounds.get(_bounds(result.value)) if span is None else span
-            if span is None:
-                _left_out(f"of {result.from_name!r} on a region that is no span", to, context)
-            else:
-                attributes.append(Attribute(span, result.from_name, value))
+            classes[result.from_name] = value
     to.marks, to.relations, to.attributes, to.classes = marks, relations, attributes, classes
 
 
@@ -133,7 +135,9 @@ def read_value(control: str, value: Row, context: Context) -> Any:
         answer = _paths(answer)
     elif key == "choices":
         answer = [chosen(str(choice)) for choice in typed(answer, list[Any])]
-    is_link = key == "text" and "start" in value and all(map(_is_identifier, typed(answer, list[str])))
+    is_link = (
+        key == "text" and "start" in value and all(map(_is_identifier, typed(answer, list[str])))
+    )
     if (kind := _KINDS[key]) and not is_link:
         context.declare(Schema({control: kind}))
     return one_or_all(answer) if isinstance(answer, list) else answer

@@ -223,6 +223,7 @@ def test_every_kind_of_control_is_read_and_declared():
     results = [
         TWO_SPANS[0] | {"meta": {"text": ["Q42"]}},
         on_span("link", text=["Q7"]),
+        region({"choices": ["yes"]}, "sure", kind="choices") | {"id": "m"},
         on_span("why", text=["named in the title"]),
         on_span("kind", taxonomy=[["person", "real"]]),
         region({"start": 19, "end": 23, "taxonomy": [["org", "firm"]]}, "tree", kind="taxonomy"),
@@ -237,6 +238,7 @@ def test_every_kind_of_control_is_read_and_declared():
     assert {name: value for _, name, value in attributes} == {
         "meta": "Q42",
         "link": "Q7",
+        "sure": "yes",
         "why": "named in the title",
         "kind": "person/real",
     }
