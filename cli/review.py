@@ -121,8 +121,7 @@ def _document_tasks(split: "Review", corpus: "Corpus") -> "Iterator[Task]":
 
     votes = votes_behind(split.queued, corpus)
     disputes = find_span_disputes(split.queued, votes)
-    stretches = votes.documents.characters(disputes.documents, disputes.bounds)
-    doubts = Ragged.from_owners(stretches, disputes.documents, len(votes)).tolist()
+    doubts = Ragged.from_owners(disputes.stretches, disputes.documents, len(votes)).tolist()
     tasks = review_tasks(split.queued, votes)
     for task, document, score, places in zip(
         tasks, split.queued, split.scores, doubts, strict=True

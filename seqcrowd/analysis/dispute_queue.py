@@ -79,9 +79,7 @@ class Disputes(DisputeSequence):
         source = int(self.sources[position])
         if source >= len(self.spans):
             return self.details.subject(source - len(self.spans))
-        documents = self.votes.documents
-        stretch = documents.characters(self.documents[[position]], self.spans.bounds[[source]])
-        return Subject("spans", None, (tuple(stretch[0].tolist()),))
+        return Subject("spans", None, (tuple(self.spans.stretches[source].tolist()),))
 
     def inside(self, position: int) -> Ints:
         """Return the disputes about spans that an answer to this one would settle too.
@@ -138,12 +136,9 @@ def find_disputes(
 
 
 def _number_phrases(disputes: SpanDisputes) -> Ints:
-    documents, numbers = disputes.votes.documents, dict[str, int]()
-    stretches = documents.characters(disputes.documents, disputes.bounds).tolist()
-    phrases = (
-        " ".join(documents.texts[row][start:end].casefold().split())
-        for row, (start, end) in zip(disputes.documents.tolist(), stretches, strict=True)
-    )
+    texts, numbers = disputes.votes.documents.texts, dict[str, int]()
+    places = zip(disputes.documents.tolist(), disputes.stretches.tolist(), strict=True)
+    phrases = (" ".join(texts[row][start:end].casefold().split()) for row, (start, end) in places)
     return np.array([numbers.setdefault(phrase, len(numbers)) for phrase in phrases], np.int64)
 
 

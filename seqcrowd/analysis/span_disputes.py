@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import nnls
@@ -62,6 +63,11 @@ class SpanDisputes:
     def candidates(self) -> Candidates:
         """The table that `members` indexes."""
         return self.matrix.candidates
+
+    @cached_property
+    def stretches(self) -> Ints:
+        """`bounds` in code points."""
+        return self.votes.documents.characters(self.documents, self.bounds)
 
     def __len__(self) -> int:
         return len(self.errors)
