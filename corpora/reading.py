@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from seqcrowd.corpora.importing.context import Purpose
+from seqcrowd.corpora.importing.context import Context, Purpose
+from seqcrowd.corpora.importing.detection import detect
 from seqcrowd.corpora.importing.pipeline import Expectation, Import, Imported, files_of
 from seqcrowd.corpora.importing.records import CURATOR
 from seqcrowd.corpora.importing.rows import is_json, json_rows
@@ -138,6 +139,14 @@ def load(
         for pool in pools:
             job.add(pool, as_pool=True)
         return job.whole()
+
+
+def detect_formats(source: Any, **settings: Any) -> list[str]:
+    """Return the names of the formats in which `read` would read a source."""
+    chosen = Settings(**settings)
+    with files_of(source, chosen.encoding) as files:
+        context = Context(chosen, Summary(), "progress", {file.path: file for file in files})
+        return sorted(detect(files, context))
 
 
 def read_pool(source: Any, **settings: Any) -> Corpus:

@@ -7,11 +7,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from seqcrowd.corpora.importing.copies import Copy, copies_of, main_copy
-from seqcrowd.corpora.importing.details import vote_fields
+from seqcrowd.corpora.importing.details import says_more, vote_fields
 from seqcrowd.corpora.importing.records import Answer, Record
 from seqcrowd.corpora.importing.repeats import merged, standing
 from seqcrowd.corpora.importing.settings import Settings
-from seqcrowd.corpora.importing.splitting import all_cuts, deliberate_cuts
 from seqcrowd.corpora.importing.stores import Stored, decoded
 from seqcrowd.corpora.importing.summary import Event, Note, Summary, Weight
 from seqcrowd.corpora.importing.tokenising import joined
@@ -19,6 +18,7 @@ from seqcrowd.data.alignment import Labelled, Moved, are_copies, complement
 from seqcrowd.data.arrays import positions
 from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.documents import DocumentId, Documents
+from seqcrowd.data.splitting import all_cuts, deliberate_cuts
 
 Strays = set[tuple[int, str, Labelled | None]]
 """The spans that opened with a stray I- tag, as (document, annotator, span)."""
@@ -173,7 +173,7 @@ class _Assembler:
         votes = []
         for answer, copy in answers:
             if not answer.on_tokens:
-                characters = copy.alignment(main)._characters
+                characters = copy.alignment(main).characters
                 votes.append([(*characters(start, end), x) for start, end, x in answer.spans])
         return (all_cuts if self.plan.keeps_cuts else deliberate_cuts)(main.layout, votes)
 
@@ -211,7 +211,9 @@ class _Assembler:
         elif answer.strays:
             self.summary.add(Event.STRAY, answer.place, len(answer.strays))
             self.strays.update((document, name, placed[i]) for i in answer.strays)
-        return Vote(document, name, spans, gaps, **vote_fields(answer, placed, self.summary))
+        if says_more(answer):
+            return Vote(document, name, spans, gaps, **vote_fields(answer, placed, self.summary))
+        return Vote._make((document, name, spans, gaps))
 
     def _shared_meta(self, records: Sequence[Record]) -> dict[str, Any]:
         """Unite the records' metadata, without fields that differ from one voter to the next."""

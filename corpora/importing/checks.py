@@ -23,6 +23,14 @@ _GOLD = re.compile(
     re.IGNORECASE,
 )
 _MANY_FILES = 6
+# What the names in a setting refer to.
+_NAMING = {
+    "aliases": "annotator",
+    "label_map": "label",
+    "symmetric": "relation",
+    "kinds": "class or attribute",
+    "grades": "class or attribute",
+}
 # Why a setting may have had nothing to apply to.
 _NEEDLESS = {
     "annotator_from": "every answer names its annotator",
@@ -81,9 +89,9 @@ def needless_settings(settings: Settings, used: Collection[str]) -> Iterator[str
             yield f"{option(name)} has no effect: {reason}."
 
 
-def needless_renamings(settings: Settings, used: Collection[str]) -> Iterator[str]:
-    """Describe the aliases and new labels for which the votes have no old name."""
-    for keyword, noun in [("aliases", "annotator"), ("label_map", "label")]:
+def unknown_names(settings: Settings, used: Collection[str]) -> Iterator[str]:
+    """Describe the names in settings that no vote uses."""
+    for keyword, noun in _NAMING.items():
         absent = [repr(x) for x in getattr(settings, keyword) if f"{noun} {x}" not in used]
         if absent:
             names = ", ".join(absent[:5]) + (", ..." if absent[5:] else "")
@@ -95,6 +103,8 @@ def check_corpus(index: Index, voters: Voters, summary: Summary, *, may_be_gold:
     annotators, keys = list(voters.annotators), index.matcher.keys
     if not annotators:
         raise InputError(f"No votes are left after {option('exclude')}", "Exclude fewer annotators")
+    if may_be_gold and all(x.n_expert == x.n_answers for x in index.tallies.values()):
+        return
     if [signature.id for signature in index.tallies] == [None]:
         _refuse_anonymous_copies(keys)
         if may_be_gold:
@@ -103,7 +113,7 @@ def check_corpus(index: Index, voters: Voters, summary: Summary, *, may_be_gold:
     pairs = index.answer_documents() * len(annotators) + voters.of_answers
     documents = np.unique(pairs[voters.of_answers >= 0]) // len(annotators)
     summary.doubts += _annotator_warnings(annotators, documents, n_files)
-    if not voters.labels:
+    if not voters.labels and not any(x.has_classes for x in index.tallies.values()):
         summary.doubts.append(
             f"No vote has any span. Check the export, and see {option('span_field')}."
         )

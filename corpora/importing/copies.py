@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from seqcrowd.corpora.importing.records import Record
-from seqcrowd.corpora.importing.splitting import split_layout
 from seqcrowd.corpora.importing.summary import Event, Summary
 from seqcrowd.corpora.importing.tokenising import joined, located, needs_language, tokenise
 from seqcrowd.data.alignment import Alignment, Layout, squeeze
+from seqcrowd.data.splitting import split_layout
 
 
 class Copy:

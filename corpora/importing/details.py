@@ -42,25 +42,32 @@ def renumber(answer: Answer, numbers: Sequence[int | None], summary: Summary) ->
     answer.relations, answer.attributes = relations, attributes
 
 
+def says_more(answer: Answer) -> bool:
+    """Say whether an answer has anything for `vote_fields`. Most have spans alone."""
+    if answer.relations or answer.attributes or answer.classes or answer.n_listed:
+        return True
+    return answer.is_expert or answer.time is not None or answer.duration is not None
+
+
 def vote_fields(
     answer: Answer, spans: Sequence[Labelled | None], summary: Summary
 ) -> dict[str, Any]:
     """Return the keywords of an answer's `Vote`, given where its `spans` ended up, if anywhere."""
-    fields: dict[str, Any] = {}
-    if answer.relations or answer.attributes:
-        renumber(answer, [i if span else None for i, span in enumerate(spans)], summary)
-        fields["relations"] = [
-            (spans[int(x.head)], spans[int(x.tail)], x.label) for x in answer.relations
-        ]
-        attributes = [(spans[int(x.span)], x.name, x.value) for x in answer.attributes]
-        fields["attributes"] = list({repr(row): row for row in attributes}.values())
-    if answer.classes:
-        fields["classes"] = answer.classes
-    if answer.time is not None or answer.duration is not None or answer.is_expert:
-        fields |= {"time": answer.time, "duration": answer.duration, "is_expert": answer.is_expert}
-    if answer.n_listed:
-        fields |= {"listed": answer.n_listed, "unplaced": answer.n_not_found}
-    return fields
+    renumber(answer, [i if span else None for i, span in enumerate(spans)], summary)
+    summary.used.update(f"relation {relation.label}" for relation in answer.relations)
+    names = [*(attribute.name for attribute in answer.attributes), *(answer.classes or ())]
+    summary.used.update(f"class or attribute {name}" for name in names)
+    attributes = [(spans[int(x.span)], x.name, x.value) for x in answer.attributes]
+    return {
+        "relations": [(spans[int(x.head)], spans[int(x.tail)], x.label) for x in answer.relations],
+        "attributes": list({repr(row): row for row in attributes}.values()),
+        "classes": answer.classes or {},
+        "time": answer.time,
+        "duration": answer.duration,
+        "is_expert": answer.is_expert,
+        "listed": answer.n_listed,
+        "unplaced": answer.n_not_found,
+    }
 
 
 def _place(answer: Answer, line: int | None) -> Place:

@@ -47,13 +47,17 @@ class Tally:
 
     place: Place
     n_answers: int = 0
-    n_votes: int = 0
+    n_skips: int = 0
+    n_expert: int = 0
+    has_classes: bool = False
     labels: dict[str, Place] = field(default_factory=dict)
 
     def merge(self, later: "Tally") -> None:
         """Add the tally of a later part of the file."""
         self.n_answers += later.n_answers
-        self.n_votes += later.n_votes
+        self.n_skips += later.n_skips
+        self.n_expert += later.n_expert
+        self.has_classes |= later.has_classes
         for label, place in later.labels.items():
             self.labels.setdefault(label, place)
 
@@ -157,9 +161,9 @@ class Identities:
         clashing = {
             names[a] for a, b in self._signature_pairs(first, second) if export[a] != export[b]
         }
-        for name in sorted(filter(self._is_default, clashing)):
+        for name in sorted(x for x in clashing if is_default_id(x, self._settings)):
             sharing = [i for i, s in enumerate(self._signatures) if s.id == name]
-            if any(len(self._ids[self._signatures[i].path]) != 1 for i in sharing):
+            if not sharing or any(len(self._ids[self._signatures[i].path]) != 1 for i in sharing):
                 continue
             layout, file_of, *pairs = self._layout(sharing)
             found = [without_version(person) for person in layout.infer(*pairs)]
@@ -209,15 +213,12 @@ class Identities:
             f"count every answer, or {option('repeats', 'latest')} if they are corrections",
         )
 
-    def _is_default(self, name: str) -> bool:
-        return name not in self._settings.aliases and _DEFAULT_ID.fullmatch(name) is not None
-
     def _is_one_person(self, name: str, *pair: int) -> bool:
         """Say whether nothing suggests that two signatures with one name are two people."""
         signatures = [self._signatures[i] for i in pair]
         if signatures[0].id is None or signatures[1].id is None:
             return name not in self._unsure
-        if self._is_default(name):
+        if is_default_id(name, self._settings):
             return False
         if any(len(self._ids[s.path]) != 1 for s in signatures):
             return True
@@ -254,6 +255,11 @@ class Identities:
         for a, b in set(self._signature_pairs(first[is_shared], second[is_shared])):
             export[export == export[b]] = export[a]
         return list(export.tolist())
+
+
+def is_default_id(name: str | None, settings: Settings) -> bool:
+    """Say whether an id is missing, or is one that anyone's own copy of a tool may give."""
+    return name is None or (name not in settings.aliases and bool(_DEFAULT_ID.fullmatch(name)))
 
 
 def _is_special(signature: Signature) -> bool:

@@ -15,6 +15,7 @@ from seqcrowd.corpora.importing.identities import (
     Identities,
     Signature,
     Tally,
+    is_default_id,
     repeat_numbers,
 )
 from seqcrowd.corpora.importing.matching import Matcher
@@ -95,7 +96,12 @@ class Index:
             if settings.annotator_per is not None:
                 name = signature.path
             voters[signature.origin].add(settings.aliases.get(name, name))
-        self._documents = np.array(self.matcher.resolve(voters), np.int64)
+        guessed = {
+            signature.origin
+            for signature in self.tallies
+            if len(voters[signature.origin]) == 1 and is_default_id(signature.id, settings)
+        }
+        self._documents = np.array(self.matcher.resolve(voters, guessed), np.int64)
 
     def records(self) -> Ragged:
         """Return the numbers of each document's records."""

@@ -3,7 +3,7 @@
 import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from hashlib import blake2b
 from itertools import chain
 from typing import Self
@@ -40,7 +40,8 @@ class Matcher:
 
     An *origin*, usually a file, is matched to those before it by id if it shares ids with them.
     If it shares none it is matched by text, unless its ids are the user's own and its texts are
-    mostly new: then it is another batch, in which a sentence may happen to recur.
+    mostly new, or already answered by its voters: then it is another batch, in which a sentence
+    may happen to recur.
 
     Attributes
     ----------
@@ -58,7 +59,7 @@ class Matcher:
         self._by_id: dict[str, int] = {}
         self._by_pair: dict[tuple[str, bytes], int] = {}
         self._by_text: dict[bytes, list[int]] = defaultdict(list)
-        self._answered: dict[str, set[int]] = defaultdict(set)
+        self._voters: dict[int, list[set[str]]] = defaultdict(list)  # Of each copy of a document.
 
     def add(self, key: Key) -> int:
         """Return the number of the key's entry, which records of one document may share."""
@@ -69,24 +70,23 @@ class Matcher:
             self._entries.append(key)
         return number
 
-    def resolve(self, voters: Mapping[str, set[str]]) -> list[int]:
-        """Return each entry's document, by first appearance, given each origin's voters."""
+    def resolve(self, voters: Mapping[str, set[str]], guessed: Container[str]) -> list[int]:
+        """Return each entry's document, numbered by first appearance.
+
+        `voters` are those of each origin. For the origins in `guessed`, they are not yet sure.
+        """
         documents = [0] * len(self._entries)
-        earlier_voters: set[str] = set()
         for origin, numbered in self._origins.items():
             numbers = sorted(numbered.values(), key=lambda n: self._entries[n].id is None)
             entries = [self._entries[number] for number in numbers]
             names = voters.get(origin, set())
-            by_text = self._goes_by_text(entries, names.isdisjoint(earlier_voters))
-            earlier_voters |= names
+            by_text = self._goes_by_text(entries, set() if origin in guessed else names)
             taken = self._in_another_batch(entries, names)
             last = self._start(entries, taken)
             for number, entry in zip(numbers, entries, strict=True):
                 last = documents[number] = self._place(entry, by_text, taken, last)
                 taken.add(last)
-            if entries[0].kind == "position":
-                for name in names:
-                    self._answered[name].update(documents[number] for number in numbers)
+                self._voters[last].append(names)
         order = {document: i for i, document in enumerate(dict.fromkeys(documents))}
         self.keys = [self._first[document] for document in order]
         self.ids = self._unique_ids(self.keys)
@@ -99,13 +99,15 @@ class Matcher:
         """
         if entries[0].kind != "position" or not voters:
             return set()
-        answered = [self._answered[name] for name in voters]
-        again = [
-            [d for d in self._by_text.get(entry.digest, ()) if all(d in x for x in answered)]
-            for entry in entries
-        ]
-        is_new = 2 * sum(map(bool, again)) < len(entries)
-        return set(chain.from_iterable(again)) if is_new else set()
+        again = {
+            digest: [d for d in self._by_text.get(digest, ()) if self._has_any(d, voters)]
+            for digest in {entry.digest for entry in entries}
+        }
+        is_new = 2 * sum(bool(again[entry.digest]) for entry in entries) < len(entries)
+        return set(chain.from_iterable(again.values())) if is_new else set()
+
+    def _has_any(self, document: int, voters: set[str]) -> bool:
+        return not all(map(voters.isdisjoint, self._voters[document]))
 
     def _start(self, entries: list[Key], taken: set[int]) -> int:
         """Return the document before an origin's first, as judged by its first unique text."""
@@ -116,7 +118,7 @@ class Matcher:
                     return found[0] - i - 1
         return -1
 
-    def _goes_by_text(self, entries: list[Key], has_new_voters: bool) -> bool:
+    def _goes_by_text(self, entries: list[Key], voters: set[str]) -> bool:
         if not self._first:
             return False
         own = [entry for entry in entries if entry.kind == "own"]
@@ -125,8 +127,9 @@ class Matcher:
         known = [e for e in entries if e.kind == "tool" and str(e.id) in self._by_id]
         if known and all(self._with_id(entry) is not None for entry in known):
             return False
-        found = sum(entry.digest in self._by_text for entry in own)
-        return not own or (has_new_voters and 2 * found > min(len(own), len(self._first)))
+        twins = [self._by_text[entry.digest][0] for entry in own if entry.digest in self._by_text]
+        found = sum(not self._has_any(document, voters) for document in twins)
+        return not own or 2 * found > min(len(own), len(self._first))
 
     def _with_id(self, entry: Key) -> int | None:
         """Return the document with an entry's id. A tool's id needs the same text as well."""

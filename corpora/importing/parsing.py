@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
 from typing import NamedTuple, cast
 
 import msgspec
@@ -110,28 +109,36 @@ def clean_batch(records: Iterable[Record], job: Job, summary: Summary) -> Batch:
     batch = Batch([], [], [], np.empty(0, ANSWER), {}, cleaner.styles, [])
     unwanted = left_out(job.settings, job.purpose)
     numbered: dict[tuple[object, ...], tuple[int, Tally]] = {}
-    rows, label = [], itemgetter(2)
+    signatures, hashes = [], {}
     for record in records:
         _drop_unwanted(record, job, unwanted, summary)
         cleaner.clean(record)
         key, path = Key.of(record), record.place.path
         for answer in record.answers:
             who = path, key.origin, answer.project, answer.annotator or None, answer.is_prediction
-            if who not in numbered:
-                numbered[who] = len(numbered), Tally(answer.place)
-                batch.tallies[Signature(*who)] = numbered[who][1]
-            number, tally = numbered[who]
+            if (found := numbered.get(who)) is None:
+                found = numbered[who] = len(numbered), Tally(answer.place)
+                batch.tallies[Signature(*who)] = found[1]
+            number, tally = found
             tally.n_answers += 1
-            tally.n_votes += not answer.skipped
-            for name in map(label, answer.spans):
-                if name not in tally.labels:
-                    tally.labels[name] = answer.place
-            is_alone = job.is_one_file and answer.project is None
-            rows.append((number, 0, 0, 0.0) if is_alone else (number, *_hashes(answer)))
+            if answer.skipped:
+                tally.n_skips += 1
+            if answer.is_expert:
+                tally.n_expert += 1
+            if answer.classes:
+                tally.has_classes = True
+            for span in answer.spans:
+                if span[2] not in tally.labels:
+                    tally.labels[span[2]] = answer.place
+            if answer.project is not None or not job.is_one_file:
+                hashes[len(signatures)] = number, *_hashes(answer)
+            signatures.append(number)
         batch.records.append(record)
         batch.keys.append(key)
         batch.sizes.append(len(record.answers))
-    batch.answers = np.array(rows, ANSWER)
+    batch.answers = np.zeros(len(signatures), ANSWER)
+    batch.answers["signature"] = signatures
+    batch.answers[list(hashes)] = np.array(list(hashes.values()), ANSWER)
     batch.fields = list(record.meta) if batch.records else []
     return batch
 

@@ -140,7 +140,7 @@ class Import:
                     raise _naming_format(error, name, context.settings) from None
         for file in (*read, *context.consulted.values()):
             file.report(self.summary)
-        has_votes = any(tally.n_votes for tally in self._index.tallies.values())
+        has_votes = any(x.n_answers > x.n_skips for x in self._index.tallies.values())
         if context.purpose in ("votes", "answers") and not (has_votes or job.settings.patterns):
             raise self._no_votes(files[0])
         if not len(self._index) and context.purpose == "pool":
@@ -186,7 +186,7 @@ class Import:
                 yield Imported(corpus.with_scopes(settings.scopes), self.summary, part.strays)
         if is_checked:
             self.summary.doubts += checks.needless_settings(settings, self.summary.used)
-            self.summary.remarks += checks.needless_renamings(settings, self.summary.used)
+            self.summary.remarks += checks.unknown_names(settings, self.summary.used)
 
     def _batches(
         self, format: str, files: Sequence[File], job: Job, context: Context

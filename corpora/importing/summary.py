@@ -126,8 +126,8 @@ class Summary:
     remarks : list of str
         Likewise, but as unimportant as a repair.
     used : set
-        The keywords of the settings that had something to apply to, and ``annotator NAME`` and
-        ``label NAME`` for the names that they may refer to.
+        The keywords of the settings that had something to apply to, and the names that they may
+        refer to, each after its kind, as in ``annotator anna`` or ``label PER``.
     """
 
     def __init__(self, strict: bool = False) -> None:

@@ -35,6 +35,9 @@ class Tagging(NamedTuple):
     free: bool
 
 
+_NOTHING = Tagging((), None, (), False, False)
+
+
 def is_tag(cell: object) -> bool:
     """Say whether something looks like a tag, or like the mark of no vote."""
     return isinstance(cell, str) and _TAG.match(cell) is not None
@@ -51,6 +54,8 @@ def name_of(number: Any, names: Sequence[str], place: Place) -> Any:
 
 def read_tags(tags: Sequence[str | None]) -> Tagging:
     """Read a row of tags, of which ``?`` and None leave a token open."""
+    if tags.count("O") == len(tags):
+        return _NOTHING
     # Most rows of a corpus of sentences recur, but long ones are not worth keeping.
     return (_remembered if len(tags) < 200 else _read)(tuple(tags))
 

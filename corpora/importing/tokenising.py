@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Container, Sequence
 from functools import cache
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, filterfalse, pairwise
 from types import ModuleType
 from typing import Any
 
@@ -23,8 +23,9 @@ _UNSPACED = (
 )
 _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 # spaCy takes time quadratic in the length of a run without spaces, so it sees none too long.
-_RUN = re.compile(r"\S{1,1000}")
-_PIECE = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}\\s]{{1,1000}}")
+_MAX_RUN = 1000
+_RUN = re.compile(rf"\S{{1,{_MAX_RUN}}}")
+_PIECE = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}\\s]{{1,{_MAX_RUN}}}")
 _MAX_REMEMBERED = 500_000
 _MAX_PADDING = 1_000_000
 _HIDDEN: set[str] = set()
@@ -53,25 +54,33 @@ class _Splitter:
     def __init__(self, lang: str | None) -> None:
         self.lang = lang
         self.tokenizer = _tokenizer(lang or "en")
+        self.exceptions: Any = getattr(self.tokenizer, "rules", None)
         self.known: dict[str, tuple[str, ...]] = {}
 
     def __call__(self, text: str) -> list[str]:
-        if not hasattr(self.tokenizer, "rules"):
+        if self.exceptions is None:
             return [word for token in self.tokenizer(text) for word in token.text.split()]
         # Rules see one run of characters at a time, so each distinct run is split only once.
-        runs = text.split()
-        if needs_language(text, self.lang):
-            runs = _PIECE.findall(text)
-        elif max(map(len, runs), default=0) > 1000:
-            runs = _RUN.findall(text)
+        runs = _PIECE.findall(text) if needs_language(text, self.lang) else text.split()
         if len(self.known) > _MAX_REMEMBERED:
             self.known.clear()
-        if new := list(set(runs).difference(self.known)):
+        if new := set(filterfalse(self.known.__contains__, runs)):
+            if max(map(len, new)) > _MAX_RUN:
+                runs = _RUN.findall(text)
+                new = set(runs).difference(self.known)
             self._learn(new)
         return list(chain.from_iterable(map(self.known.__getitem__, runs)))
 
-    def _learn(self, runs: list[str]) -> None:
+    def _learn(self, new: set[str]) -> None:
         """Split runs in one call. A line end is a token, so no rule reaches across one."""
+        if self.lang in (None, "en"):
+            # English rules split letters alone only by exception, as in "cannot".
+            letters = filter(str.isascii, filter(str.isalpha, new))
+            words = {word for word in letters if word not in self.exceptions}
+            self.known.update((word, (word,)) for word in words)
+            new -= words
+        if not (runs := list(new)):
+            return
         text = "\n".join(runs)
         edges = offsets_of(self.tokenizer(text).to_array("LENGTH").astype(np.int64)).tolist()
         lines = " ".join([text[start:end] for start, end in pairwise(edges)]).split("\n")
