@@ -197,6 +197,14 @@ class Inputs:
 
         return load(path, expects="anything", **self._shared_settings())
 
+    def detected_formats(self) -> str:
+        """Name the formats of the input; none for a stream, which can be read only once."""
+        from seqcrowd.corpora.reading import detect_formats
+
+        if not self.paths or not all(path.is_file() or path.is_dir() for path in self.paths):
+            return ""
+        return " ".join(detect_formats(self.paths, **self._settings()))
+
     def _keywords(self, allow_unvoted: bool, workers: "Workers | None") -> dict[str, Any]:
         """Return the keywords with which the votes are read."""
         return self._settings() | {

@@ -49,6 +49,9 @@ class _Memory:
         bool, _memory("Write all that is still out, in place of a new round.", None, "--resend")
     ] = False
     history: Annotated[bool, _memory("Print the rounds so far.", None, "--history")] = False
+    forget_options: Annotated[
+        bool, _memory("Drop the reading options of earlier calls.", None, "--forget-options")
+    ] = False
 
     def check(self, budget: int | None, has_input: bool) -> None:
         """Refuse options that ask for nothing, or contradict each other."""
@@ -57,7 +60,7 @@ class _Memory:
         if self.resend and budget is not None:
             raise InputError("--resend makes no new round", "Leave out --budget")
         if self.state is None:
-            if self.resend or self.history or self.release is not None:
+            if self.resend or self.history or self.forget_options or self.release is not None:
                 raise InputError("There is no memory of earlier rounds", "Give --state DIR")
             if budget is None:
                 raise InputError("A round needs a budget", "Give --budget N")
@@ -102,6 +105,7 @@ def command(
     """Choose what to have labelled next, and by whom."""
     from seqcrowd.active import Rounds
     from seqcrowd.active.batch import check_budget
+    from seqcrowd.cli.remembering import keep, recall
     from seqcrowd.corpora.roster import read_roster
 
     inputs.paths, pools = inputs.paths or [], pool or []
@@ -115,10 +119,14 @@ def command(
     elif tasks.output != Path("-"):
         raise InputError("A round needs a budget", "Give --budget N, or --resend")
     names = read_roster(roster, encoding=inputs.encoding) if roster else None
-    answers = inputs.read_answers(known) if known else None
+    options = recall(memory.state, inputs, afresh=memory.forget_options) if memory.state else None
+    inputs.set_aside(known)
+    answers = inputs.read_answers(known, keeps_cuts=True) if known else None
     settings: dict[str, Any] = {"strategy": strategy, "overlap": overlap, "random_state": seed}
     with Rounds(memory.state, method=method, known=answers, **settings) as rounds:
         _take_in(rounds, inputs, pools, report=memory.state is not None)
+        if memory.state is not None and options is not None:
+            keep(memory.state, options)
         if memory.release is not None:
             say(f"Released {count(rounds.release(memory.release), 'assignment')}.")
 
@@ -145,7 +153,7 @@ def _take_in(rounds: "Rounds", inputs: Inputs, pools: list[Path], *, report: boo
     read = (
         [inputs.read(pools, allow_unvoted=True)] if inputs.paths else map(inputs.read_pool, pools)
     )
-    intakes = [rounds.take_in(corpus) for corpus in read]
+    intakes = [rounds.take_in(corpus, exported=_modified(inputs.paths)) for corpus in read]
     if intakes and report:
         documents, votes, skips, revised = map(sum, zip(*intakes, strict=True))
         say(
@@ -154,11 +162,17 @@ def _take_in(rounds: "Rounds", inputs: Inputs, pools: list[Path], *, report: boo
         )
 
 
+def _modified(paths: list[Path]) -> float | None:
+    """Return when the newest of the input's files was written."""
+    files = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
+    return max((file.stat().st_mtime for file in files if file.is_file()), default=None)
+
+
 def _write(assignments: "list[Assignment]", rounds: "Rounds", tasks: TaskOutput) -> None:
     from seqcrowd.corpora.writers.formats import choose_format
-    from seqcrowd.corpora.writing import Task
+    from seqcrowd.corpora.writing import Codebook, Task
 
-    documents = rounds.corpus.documents
+    documents, codebook = rounds.corpus.documents, Codebook.of(rounds.corpus)
     # A tool numbers its tasks. Without an id, two tasks for one document would come back as two.
     needs_id = choose_format(tasks.output, tasks.to, "tasks") != "jsonl"
     tasks.write(
@@ -168,6 +182,7 @@ def _write(assignments: "list[Assignment]", rounds: "Rounds", tasks: TaskOutput)
             fields={"annotator": a.annotator, "score": float(f"{a.score:.4g}"), "reason": a.reason},
             meta=documents.meta[a.document],
             offsets=documents.token_bounds(a.document).tolist(),
+            codebook=codebook,
         )
         for a in assignments
     )

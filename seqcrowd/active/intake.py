@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Set
+from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,15 @@ from seqcrowd.data.alignment import match_documents, project
 from seqcrowd.data.arrays import Ints
 from seqcrowd.data.corpus import Corpus, Vote
 from seqcrowd.data.documents import Documents
-from seqcrowd.errors import warn
+from seqcrowd.data.splitting import split_like
+from seqcrowd.errors import option, warn
 
 Answers = dict[Pair, Vote | None]
 """What each annotator made of each document; None is a skip."""
+Retired = dict[str, float | None]
+"""The fingerprints of revised answers, each with the time of the export that revised it."""
+
+_FEW = 3
 
 
 class Intake(NamedTuple):
@@ -39,50 +44,98 @@ def with_answers(corpus: Corpus, answers: Answers, labels: tuple[str, ...] = ())
     votes = [vote for vote in answers.values() if vote is not None]
     skips = [pair for pair, vote in answers.items() if vote is None]
     packed = Corpus.from_votes(corpus.documents, votes, skips, corpus.labels + labels)
-    return replace(packed, scopes=corpus.scopes)
+    return packed.with_declarations_of(corpus)
 
 
-def merge(corpus: Corpus, export: Corpus, retired: Set[str]) -> tuple[Corpus, set[str], Intake]:
+def merge(
+    corpus: Corpus, export: Corpus, retired: Retired, exported: float | None = None
+) -> tuple[Corpus, Retired, Intake]:
     """Add the documents and answers of `export` to `corpus`, whose documents keep their places.
 
     An annotator's new answer replaces their former one, whose fingerprint joins the `retired`.
-    Retired answers are passed over, so that an old export cannot undo a correction.
+    Answers that are older than the one held are passed over, so that an old export cannot undo a
+    correction.
 
     Returns
     -------
     corpus : Corpus
-    retired : set of str
+        The very one that was given, if the export holds nothing new.
+    retired : dict
     intake : Intake
     """
     if not len(corpus):
-        return export, set(), Intake(len(export), export.n_votes, len(export.skips.values), 0)
+        return export, {}, Intake(len(export), export.n_votes, len(export.skips.values), 0)
     places = _places(export.documents, corpus.documents)
     new = np.flatnonzero(places < 0)
     places[new] = len(corpus) + np.arange(len(new))
-    documents = _extended(corpus.documents, export.documents.take(new))
-    answers, retired = answers_of(corpus), set(retired)
-    votes = skips = revised = stale = 0
+    split = split_like(corpus, export)
+    documents = _extended(split.documents, export.documents.take(new))
+    held, retired = answers_of(split), dict(retired)
+    taken: Answers = {}
+    revised, stale = Counter[str](), 0
     for pair, vote in _moved(export, documents, places).items():
-        if pair not in answers:
-            votes, skips = votes + (vote is not None), skips + (vote is None)
-        elif vote == answers[pair]:
+        if pair not in held:
+            taken[pair] = vote
             continue
-        elif _fingerprint(pair, vote) in retired:
-            stale += 1
-            continue
+        key, former = _fingerprint(pair, vote), _fingerprint(pair, held[pair])
+        is_later = _is_later(vote, held[pair])
+        if key == former:
+            if is_later:  # Its time decides against a revision that comes in between.
+                taken[pair] = vote
+        elif is_later or (is_later is None and _may_return(key, retired, exported)):
+            taken[pair], retired[former] = vote, exported
+            revised[pair[1]] += 1
         else:
-            retired.add(_fingerprint(pair, answers[pair]))
-            revised += 1
-        answers[pair] = vote
+            stale += 1
     if stale:
         warn(f"{stale:,} of the answers were revised since this export; the revisions stand.")
-    grown = replace(corpus, documents=documents, scopes={**corpus.scopes, **export.scopes})
-    intake = Intake(len(new), votes, skips, revised)
-    return with_answers(grown, answers, export.labels), retired, intake
+    _warn_of_shared_ids(revised, export)
+    added = [vote for pair, vote in taken.items() if pair not in held]
+    intake = Intake(len(new), len(added) - added.count(None), added.count(None), revised.total())
+    declared: dict[str, Any] = {
+        "scopes": {**corpus.scopes, **export.scopes},
+        "abstainers": tuple(sorted({*corpus.abstainers, *export.abstainers})),
+        "schema": corpus.schema | export.schema,
+    }
+    if not (taken or len(new)) and all(getattr(corpus, x) == declared[x] for x in declared):
+        return corpus, retired, intake
+    grown = replace(split, documents=documents, **declared)
+    return with_answers(grown, held | taken, export.labels), retired, intake
+
+
+def _is_later(vote: Vote | None, former: Vote | None) -> bool | None:
+    """Compare the times of two answers; None if they do not tell."""
+    if vote is None or former is None or vote.time is None or former.time is None:
+        return None
+    return None if vote.time == former.time else vote.time > former.time
+
+
+def _may_return(key: str, retired: Retired, exported: float | None) -> bool:
+    """Say whether an answer was never revised, or is in a later export than its revision."""
+    if key not in retired:
+        return True
+    revised = retired[key]
+    return exported is not None and revised is not None and exported > revised
 
 
 def _fingerprint(pair: Pair, vote: Vote | None) -> str:
-    return hashlib.blake2b(json.dumps(vote or pair).encode(), digest_size=12).hexdigest()
+    """Return a hash of what an answer says, whenever it was given."""
+    said: list[Any] = list(vote or pair)
+    if vote is not None:
+        said[2] = sorted(vote.spans)
+        if any(vote.details) or vote.is_expert:
+            said += [vote.details, vote.is_expert]
+    return hashlib.blake2b(json.dumps(said).encode(), digest_size=12).hexdigest()
+
+
+def _warn_of_shared_ids(revised: Counter[str], export: Corpus) -> None:
+    """Warn if the export's one annotator, known by a number, seems to revise much of their work."""
+    for name, number in revised.items():
+        if export.annotators == (name,) and name.isdigit() and number > max(_FEW, len(export) / 10):
+            warn(
+                f"{number:,} answers by {name!r} replace earlier ones. If each annotator runs a "
+                f"tool of their own, start afresh with {option('annotator_per', 'file')}."
+            )
 
 
 def _moved(export: Corpus, documents: Documents, places: Ints) -> Answers:

@@ -13,7 +13,7 @@ from seqcrowd.active.situation import Pair
 from seqcrowd.data.arrays import Array
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import DocumentId, Documents
-from seqcrowd.errors import warn
+from seqcrowd.errors import option, warn
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.methods import load_model
 from seqcrowd.storage.archive import Archive
@@ -76,12 +76,16 @@ class Round:
 
 @dataclass
 class Ledger:
-    """The state of a project. `retired` holds fingerprints of the answers that were revised."""
+    """The state of a project.
+
+    `retired` has the fingerprint of each answer that was revised, with the time of the export that
+    revised it, if known.
+    """
 
     corpus: Corpus = field(default_factory=lambda: Corpus.from_votes(Documents.from_tokens([]), []))
     rounds: list[Round] = field(default_factory=list)
     roster: dict[str, int | None] | None = None
-    retired: set[str] = field(default_factory=set)
+    retired: dict[str, float | None] = field(default_factory=dict)
     model: SpanModel | None = None
 
     def assignments(self, *rounds: Round, fate: str | None = None) -> list[Assignment]:
@@ -113,7 +117,7 @@ class Ledger:
         if strangers := sorted(voters - assigned - set(self.corpus.annotators)):
             warn(
                 f"{strangers[0]!r} answered a document that is assigned to someone else, and "
-                "still out. If they are one person, give them one name with --alias."
+                f"still out. If they are one person, give them one name with {option('aliases')}."
             )
 
     def fates(self, round: Round) -> Iterator[str]:
@@ -144,7 +148,10 @@ class Ledger:
         if self.model is not None:
             self.model.save(file := io.BytesIO())
             arrays["model"] = np.frombuffer(file.getvalue(), np.uint8)
-        own = {"rounds": self.rounds, "roster": self.roster, "retired": sorted(self.retired)}
+        own: dict[str, Any] = {"rounds": self.rounds, "roster": self.roster}
+        own["retired"] = sorted(self.retired)
+        if times := {key: time for key, time in self.retired.items() if time is not None}:
+            own["retired_at"] = times
         return {"corpus": corpus, **msgspec.to_builtins(own)}, arrays
 
     @classmethod
@@ -155,6 +162,6 @@ class Ledger:
             corpus=unpack_corpus(content["corpus"], arrays),
             rounds=msgspec.convert(content["rounds"], list[Round]),
             roster=content["roster"],
-            retired=set(content["retired"]),
+            retired=dict.fromkeys(content["retired"]) | content.get("retired_at", {}),
             model=load_model(io.BytesIO(arrays["model"].tobytes())) if "model" in arrays else None,
         )

@@ -91,10 +91,15 @@ class Rounds:
         _, consensus = self._planner.fit(self.corpus)
         return consensus.take(self.corpus.votes.lengths.nonzero()[0])
 
-    def take_in(self, export: Corpus) -> Intake:
-        """Add what is new in a corpus: unlabelled texts, votes, skips and corrections."""
-        corpus, retired, intake = merge(self.corpus, export, self._ledger.retired)
-        if any(intake) or corpus.scopes != self.corpus.scopes:
+    def take_in(self, export: Corpus, *, exported: float | None = None) -> Intake:
+        """Add what is new in a corpus: unlabelled texts, votes, skips and corrections.
+
+        Of two answers by one annotator the later counts, by the votes' times. Without those, an
+        answer that was revised comes back only if it was `exported`, in seconds since 1970, later
+        than its revision.
+        """
+        corpus, retired, intake = merge(self.corpus, export, self._ledger.retired, exported)
+        if corpus is not self.corpus:
             self._ledger.warn_of_stand_ins(corpus)
             self._commit(replace(self._ledger, corpus=corpus, retired=retired))
         return intake

@@ -1,14 +1,18 @@
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import seqcrowd
 from seqcrowd.active import Rounds
+from tests.corpora.helpers import on_text, save, votes
 
 # The real program, killed outright just before or after its n-th replacement of a file.
 KILLED = """
@@ -179,3 +183,45 @@ def test_misuse_is_explained_and_leaves_nothing(run, tmp_path, arguments, messag
     before = set(tmp_path.iterdir())
     assert message in run("next", *arguments.split(), code=1).err
     assert set(tmp_path.iterdir()) == before
+
+
+TESTS = Path(__file__).parents[1]
+
+
+def held(state):
+    with Rounds(state) as rounds:
+        return list(rounds.corpus.iter_votes())
+
+
+def test_without_times_the_newer_file_decides(run, tmp_path):
+    for n, label in enumerate(["PER", "ORG", "PER"]):
+        path = save(tmp_path / f"{n}.jsonl", [on_text("a", [0, 4, label], id=1)])
+        os.utime(path, (n, n))
+        run("next", path, "--state", "state")
+    assert "revisions stand" in run("next", "1.jsonl", "--state", "state").err
+    assert held(tmp_path / "state")[0].spans == [(0, 1, "PER")]
+
+
+def test_the_state_remembers_its_reading_options(run, tmp_path):
+    export = TESTS / "cases/real/ls-invented.json"
+    run("next", export, "--state", "state", "--alias", "1=anna", "--alias", "2=bram")
+    assert "with --alias 1=anna --alias 2=bram" in run("next", export, "--state", "state").err
+    assert len(held(tmp_path / "state")) == 14
+    run("next", "--state", "state", "--forget-options")
+    assert "as before" not in run("next", export, "--state", "state").err
+
+
+def test_options_on_the_layout_hold_for_their_format_only(run, tmp_path):
+    shutil.copytree(TESTS / "stored/rounds-v2", tmp_path / "state")
+    save(tmp_path / "more.jsonl", [{"annotator": "7", "body": "Ivo stayed", "spans": []}])
+    assert "--alias 7=anna --expert anna" in run("next", "more.jsonl", "--state", "state").err
+    told = run("next", TESTS / "cases/ls-same-user-id/in/anna.json", "--state", "state").err
+    assert "--text-field" not in told
+
+
+def test_a_later_span_inside_a_token_keeps_its_characters(run, tmp_path):
+    for name, spans in (("a", []), ("b", [[4, 10, "LOC"]])):
+        path = save(tmp_path / "in.jsonl", [on_text(name, *spans, text="die Berlinreise")])
+        run("next", path, "--state", "state")
+    with Rounds(tmp_path / "state") as rounds:
+        assert votes(rounds.corpus) == {(0, "a"): [], (0, "b"): ["LOC Berlin"]}

@@ -213,3 +213,27 @@ def test_a_killed_loop_keeps_every_answer(state, tmp_path, annotate):
 def test_a_bad_span_from_the_callback_is_refused(state, span):
     with Rounds(state) as rounds, pytest.raises(InputError, match="gave the span"):
         rounds.run(lambda assignment: [span], 1, rounds=0)
+
+
+def test_an_answer_that_is_changed_back_ends_as_it_began():
+    def export(label, time):
+        return corpus_of(["a b"], ["d"], Vote(0, "x", [(0, 1, label)], time=time))
+
+    rounds = Rounds()
+    assert [rounds.take_in(export(*x)).revised for x in [("PER", 1), ("ORG", 2), ("PER", 3)]] == [
+        0,
+        1,
+        1,
+    ]
+    with pytest.warns(SeqcrowdWarning, match="revisions stand"):
+        rounds.take_in(export("LOC", 2.5))
+    assert next(rounds.corpus.iter_votes()).spans == [(0, 1, "PER")]
+
+
+def test_a_state_of_version_2_opens_whole(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "rounds-v2", tmp_path / "state")
+    with Rounds(tmp_path / "state") as rounds:
+        anna, _ = rounds.corpus.iter_votes()
+        assert anna.relations == [((0, 1, "PER"), (2, 3, "ORG"), "left")]
+        assert (anna.classes, anna.time, anna.is_expert) == ({"topic": "news"}, 2, True)
+        assert (rounds.corpus.abstainers, rounds.corpus.schema.symmetric) == (("rules",), ("left",))
