@@ -60,7 +60,7 @@ def describe_topic(topic: Topic, patterns: Sequence[Pattern], schema: Schema) ->
         kind = schema.kinds[topic.name]
     else:
         kind = "ordinal" if topic.name in schema.grades else _infer_kind(given)
-    is_flag = all(value is True for value in values)
+    is_flag = kind == "single" and all(value is True for value in values)
     return TopicModel(
         topic,
         kind,
