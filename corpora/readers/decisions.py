@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
-from seqcrowd.corpora.importing.formats import Match
+from seqcrowd.corpora.importing.formats import FORMATS, Match
 from seqcrowd.corpora.importing.records import Answer, Attribute, Mark, Record, Relation, seconds
 from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.summary import Note, Weight
 from seqcrowd.data.details import Details, Labelled
-from seqcrowd.storage.decisions import SQLITE_SIGNATURE, Decision, DecisionsFile, in_force
+from seqcrowd.storage.decisions import Decision, DecisionsFile, in_force, is_decisions_file
 
 _OUTDATED = Note(Weight.WARNING, "decision", "left out, being on an earlier text of its document")
 
@@ -59,8 +59,11 @@ class PartialAnswer:
 
 
 def recognise(sample: Sample) -> Match:
-    """Recognise any SQLite database, so that reading it can say whether it is ours."""
-    return Match.CERTAIN if sample.file.head.startswith(SQLITE_SIGNATURE) else Match.NONE
+    """Recognise our signature. Of any other database that is named, reading says what is wrong."""
+    file = sample.file
+    if is_decisions_file(file.head):
+        return Match.CERTAIN
+    return Match.WEAK if file.named and file.suffix in FORMATS["decisions"].suffixes else Match.NONE
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:

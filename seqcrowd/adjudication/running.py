@@ -5,7 +5,7 @@ import getpass
 import secrets
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
 
@@ -17,6 +17,7 @@ from seqcrowd.adjudication.refitting import Problem
 from seqcrowd.adjudication.session import Session
 from seqcrowd.data.alignment import project
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.data.splitting import split_like
 from seqcrowd.errors import InputError, option, warn
 from seqcrowd.execution.placement import as_shards
 from seqcrowd.sequence.answers import Answers
@@ -73,6 +74,8 @@ def adjudication_server(
     """
     model = make_model(method) if isinstance(method, str) else method
     with _listen(port) as listener, closing(DecisionsFile.open(decisions, create=True)) as file:
+        if known is not None:
+            corpus = split_like(corpus, known)
         ledger = Ledger(file, corpus.documents)
         _warn_of_outdated(ledger)
         settings = {"tune_on": tune_on, "prior": prior} if refit else None
@@ -80,6 +83,7 @@ def adjudication_server(
         known = None if found is None else project(found.truth, corpus.documents)
         if refit:
             model.fit(corpus, known=known, tune_on=tune_on, prior=prior)
+        _check_labels(ledger, model.labels_)
         problem = Problem(corpus, model, known, settings)
         with closing(Session(problem, ledger, name or _login_name())) as session:
             token = secrets.token_urlsafe(24)
@@ -116,6 +120,16 @@ def _login_name() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return "expert"
+
+
+def _check_labels(ledger: Ledger, labels: Sequence[str]) -> None:
+    decided = {label for answer in ledger.answers.values() for _, _, label in answer.spans}
+    if unknown := sorted(decided.difference(labels)):
+        raise InputError(
+            f"A decision has the label {unknown[0]!r}, which no vote has",
+            "Read the votes with the labels that they had then, or start another file",
+            path=ledger.file.name,
+        )
 
 
 def _warn_of_outdated(ledger: Ledger) -> None:

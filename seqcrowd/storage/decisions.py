@@ -21,9 +21,9 @@ from seqcrowd.errors import InputError, SeqcrowdError
 from seqcrowd.storage.atomic import PathLike
 
 VERSION = 1
-SQLITE_SIGNATURE = b"SQLite format 3\0"
 
-_APPLICATION_ID = int.from_bytes(b"sqcd")
+_SIGNATURE = b"sqcd"
+_APPLICATION_ID = int.from_bytes(_SIGNATURE)
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 PRAGMA application_id = {_APPLICATION_ID};
@@ -86,6 +86,11 @@ class Decision:
     time: str = field(default_factory=lambda: _now())
     number: int = 0
     step: int = 0
+
+
+def is_decisions_file(head: bytes) -> bool:
+    """Say whether a file's first bytes are those of a SQLite database with our application id."""
+    return head.startswith(b"SQLite format 3\0") and head[68:72] == _SIGNATURE
 
 
 def in_force(decisions: Sequence[Decision]) -> list[Decision]:

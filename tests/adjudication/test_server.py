@@ -122,6 +122,11 @@ def test_decisions_survive_more_votes_and_a_changed_text_is_reported(serve, deci
         client = serve(later)
     assert (client.state["progress"]["outdated"], client.phrase) == (1, "Una")
     assert exported(client) == {"d1": [("Una", "PER")], "d0": [("Ivo", "PER"), ("Tarnby", "ORG")]}
+    with pytest.warns(seqcrowd.SeqcrowdWarning, match="text has changed: 1"):
+        consensus = seqcrowd.aggregate(later, "span-vote", known=seqcrowd.read(decisions))
+    assert spans(consensus.to_corpus()) == exported(client)
+    with pytest.raises(seqcrowd.InputError, match="label 'ORG', which no vote has"):
+        serve(crowd(TARNBY, UNA).with_labels(["LOC", "PER"]))
     client.answer(reading=0)
     with pytest.warns(seqcrowd.SeqcrowdWarning, match="1 decision left out"):
         assert spans(seqcrowd.read(decisions))["d1"] == [("Una", "PER")]
@@ -273,6 +278,7 @@ def execute(path, statement):
     [
         (lambda path: path.write_bytes(path.read_bytes()[:6000]), "damaged"),
         (lambda path: execute(path, "UPDATE decisions SET covers = '[[1]]'"), "damaged"),
+        (lambda path: path.write_bytes(bytes(100) + path.read_bytes()[100:]), "damaged"),
         (lambda path: execute(path, "DROP TABLE documents"), "damaged"),
         (lambda path: execute(path, "PRAGMA application_id = 7"), "not a seqcrowd decisions"),
         (lambda path: execute(path, "PRAGMA user_version = 99"), "later release"),
