@@ -8,22 +8,18 @@ from typing import Any
 
 import spacy.training
 from spacy.language import Language
-from spacy.tokens import Doc, Span
 from spacy.training import Example
-from spacy.util import filter_spans
 
 from seqcrowd.corpora.reading import read_result
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.errors import InputError, warn
 from seqcrowd.sequence.methods import aggregate
+from seqcrowd.spacy_components.limits import SpanLimits
 from seqcrowd.spacy_components.placement import check_confidence
 from seqcrowd.spacy_components.references import References
 from seqcrowd.storage.atomic import PathLike
 
 Augmenter = Callable[[Language, Example], Iterator[Example]]
-
-# These learn from the absence of a span, and have no notion of missing annotation.
-_SPAN_LEARNERS = {"spancat", "spancat_singlelabel", "span_finder"}
 
 
 class CrowdCorpus(spacy.training.Corpus):
@@ -83,29 +79,16 @@ class CrowdCorpus(spacy.training.Corpus):
 
     def __call__(self, nlp: Language) -> Iterator[Example]:
         """Yield the examples."""
-        factories = {nlp.get_pipe_meta(name).factory for name in nlp.pipe_names}
-        make_docs = self._references.cut if factories & _SPAN_LEARNERS else self._references.masked
+        limits = SpanLimits(nlp, self.spans_key)
+        make_docs = self._references.cut if limits.learns_groups else self._references.masked
         references = make_docs(nlp.vocab, self.spans_key)
         make_examples = self.make_examples_gold_preproc if self.gold_preproc else self.make_examples
-        n_misaligned = n_inner = 0
         for example in make_examples(nlp, islice(references, self.limit or None)):
             if not self._has_warned:
-                spans = example.reference.spans.get(self.spans_key, [])
-                n_misaligned += sum(_is_misaligned(span, example.predicted) for span in spans)
-                n_inner += len(spans) - len(filter_spans(spans))
+                limits.count(example)
             yield from self.augmenter(nlp, example)
         self._has_warned = True
-        if n_misaligned:
-            warn(
-                f"{self.path} has spans that begin or end inside a token of this pipeline "
-                f"({n_misaligned:,}), which it can neither learn nor find. Change its tokenizer, "
-                "or set gold_preproc = true to use the annotated tokens."
-            )
-        if n_inner and "ner" in factories and not factories & _SPAN_LEARNERS:
-            warn(
-                f"{self.path} has spans that overlap a longer one ({n_inner:,}), and ner sees only "
-                "the longer. To learn all of them, train a spancat."
-            )
+        limits.warn(str(self.path))
 
     @cached_property
     def _references(self) -> References:
@@ -122,8 +105,3 @@ class CrowdCorpus(spacy.training.Corpus):
             return References.from_gold(votes)
         consensus = aggregate(votes, self.method, **self.settings)
         return References.from_consensus(consensus, self.min_confidence, votes)
-
-
-def _is_misaligned(span: Span, predicted: Doc) -> bool:
-    """Say whether a reference span's edges are not those of the pipeline's tokens."""
-    return not predicted.char_span(span.start_char, span.end_char)

@@ -188,3 +188,13 @@ def test_training_examples_have_details_and_name_what_is_lost(corpus, nlp, tmp_p
     assert (texts(doc.spans["sc"]), texts(doc.ents), doc.ents[1].kb_id_) == (ALL, OUTERMOST, "Q1")
     assert doc.spans["sc"].attrs["relations"] == [[0, 2, "left"], [2, 1, "part of"]]
     assert doc.cats == {"jobs": 1, "weather": 0}
+
+
+def test_spans_longer_than_a_spancats_ngrams_are_named(consensus, nlp, tmp_path):
+    seqcrowd.write(consensus, path := tmp_path / "consensus.jsonl")
+    suggester = {"@misc": "spacy.ngram_suggester.v1", "sizes": [1, 2]}
+    nlp.add_pipe("spancat", config={"suggester": suggester})
+    with pytest.warns(SeqcrowdWarning, match=r"more than 2 tokens \(1, the longest of 3") as caught:
+        example, _ = CrowdCorpus(path, gold_preproc=True)(nlp)
+    assert len(caught) == 1
+    assert texts(example.get_aligned_spans_y2x(example.reference.spans["sc"], True)) == ALL
