@@ -29,6 +29,7 @@ def confidences_of(docs):
     return [entity._.crowd_confidence for doc in docs for entity in doc.ents]
 
 
+@pytest.mark.slow
 def test_it_agrees_with_the_library(nlp, docs, votes):
     add(nlp)
     nlp.initialize(lambda: [Example(doc, doc) for doc in docs])
@@ -89,6 +90,7 @@ def test_a_group_instead_of_entities_and_a_threshold(nlp, voted):
     assert not doc.has_annotation("ENT_IOB")
 
 
+@pytest.mark.slow
 def test_a_batch_is_one_pass_and_its_size_does_not_matter(nlp, docs, monkeypatch):
     model = add(nlp).fit(docs).span_model
     singly = [nlp(doc.copy()) for doc in docs]
@@ -103,6 +105,7 @@ def test_a_batch_is_one_pass_and_its_size_does_not_matter(nlp, docs, monkeypatch
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_two_processes(nlp, docs):
     add(nlp).fit(docs)
     parallel = list(nlp.pipe([doc.copy() for doc in docs], n_process=2, batch_size=20))
@@ -135,6 +138,7 @@ def test_a_saved_pipeline_gives_the_same(way, nlp, docs, votes, tmp_path):
     assert confidences_of(after) == confidences_of(before)
 
 
+@pytest.mark.slow
 def test_a_package_in_a_fresh_process_gives_the_spans_of_the_command_line(nlp, demo, run, tmp_path):
     out = run("aggregate", demo / "votes.jsonl", "--save-model", tmp_path / "model").out
     run("convert", demo / "votes.jsonl", "-o", tmp_path / "votes.spacy")

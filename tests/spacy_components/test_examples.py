@@ -16,6 +16,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize(("component", "score"), [("ner", "ents_f"), ("spancat", "spans_sc_f")])
+@pytest.mark.slow
 def test_spacy_learns_from_raw_votes(component, score, demo, tmp_path):
     overrides = {
         "paths.train": str(demo / "votes.jsonl"),
@@ -59,6 +60,7 @@ def encoder(script, votes, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_a_token_classifier_learns_from_soft_labels(script, encoder, votes, tmp_path):
     from transformers import pipeline
 

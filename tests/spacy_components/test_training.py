@@ -101,6 +101,7 @@ def test_a_threshold_that_cannot_apply_draws_a_warning(nlp, export):
         next(CrowdCorpus(export(BOTH), min_confidence=0.7)(nlp))
 
 
+@pytest.mark.slow
 def test_an_export_is_read_once_with_its_options(nlp, samples, tmp_path):
     path = tmp_path / "export.json"
     path.write_bytes((samples / "label_studio" / "export.json").read_bytes())

@@ -79,6 +79,7 @@ def test_an_id_too_large_for_a_docbin_is_refused(split, tmp_path):
         docs_of(replace(split, documents=replace(split.documents, ids=[2**70])), tmp_path)
 
 
+@pytest.mark.slow
 def test_spacy_debug_data_finds_no_error(consensus, tmp_path, capsys):
     """It also demands a hundred documents, so the sample's are repeated."""
     seqcrowd.write(consensus.take([0, 1, 2, 3] * 30), tmp_path / "train.spacy")
