@@ -93,7 +93,7 @@ def _from_xmi(
 def _scan_xml(data: bytes, file: File) -> dict[str, dict[str, str]]:
     """Refuse XML that is malformed or has a DTD, which is where all entities are declared.
 
-    Returns the UIMA types that the XML uses, each with a range for each of its features.
+    Returns the types that the XML uses, but for UIMA's own, with a range for each feature.
     """
     parser = expat.ParserCreate(namespace_separator=" ")
     types: dict[str, dict[str, str]] = {}
@@ -123,7 +123,7 @@ def _scan_xml(data: bytes, file: File) -> dict[str, dict[str, str]]:
     except expat.ExpatError as error:
         cause = f"This is not valid XML 1.0 ({expat.ErrorString(error.code)})"
         raise Place(file.name, error.lineno).error(cause, _AGAIN) from None
-    return types
+    return {name: types[name] for name in types if not name.startswith("uima.cas.")}
 
 
 def _declare(typesystem: cassis.TypeSystem, name: str, features: dict[str, str]) -> None:

@@ -137,7 +137,7 @@ class Selection:
             ends = [index.get(end, end) for end in (link.source, link.target)]
             head, tail = ends
             if isinstance(head, Annotation) or isinstance(tail, Annotation) or _are_ids(ends):
-                outcome = f"of the layer {link.layer!r} left out, as it joins spans not read"
+                outcome = f"of the layer {link.layer!r} left out, having an end in a layer not read"
                 self._note("relation", outcome, place)
                 continue
             feature = self.link_labels[link.layer]

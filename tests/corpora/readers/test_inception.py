@@ -243,7 +243,8 @@ def test_a_cas_gives_the_whole_annotation(cas, form, tmp_path):
     if form == "zip":
         shutil.make_archive(folder / "anna", "zip", folder / "anna")
         shutil.rmtree(folder / "anna")
-    corpus = load(tmp_path, strict=True).corpus
+    assert notes(tmp_path) == ""
+    corpus = load(tmp_path).corpus
     [vote] = corpus.iter_votes()
     mira, firm = (1, 2, "PER"), (3, 4, "ORG")
     assert (corpus.documents.ids, corpus.documents.tokens(0)[3]) == (["a"], "Velt-Labs")
