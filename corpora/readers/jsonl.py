@@ -104,6 +104,9 @@ def _is_model_output(sample: Sample) -> bool:
         return True
     if any(map(_has_doccano_span, rows)):
         return False
+    # doccano writes "relations" beside "entities".
+    if any("entities" in row and row.keys().isdisjoint(("relations", "label")) for row in rows):
+        return True
     # The file of texts may be another format's, such as SageMaker's manifest.
     settings = replace(sample.context.settings, texts=None)
     models = ModelRows(replace(sample.context, settings=settings))

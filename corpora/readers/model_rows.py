@@ -1,6 +1,8 @@
 """Find a model's answer in a row of JSON that is not in our own shape."""
 
-from collections import Counter, deque
+import json
+import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -65,7 +67,7 @@ class ModelRows:
         if self.context.purpose == "pool":
             return
         if self._model_is_source is None and any("model" in row for row in rows):
-            self._model_is_source = _model_is_source(rows)
+            self._model_is_source = _model_is_source(rows, self.context)
         foreign = [row for row in rows if not self._is_ours(row)]
         self._has_our_votes |= any(row.get("annotator") and self._is_ours(row) for row in rows)
         by_source: dict[object, list[tuple[Row, str]]] = {}
@@ -169,7 +171,9 @@ class ModelRows:
             is_label = not is_named and all(_is_strings(value) for value, _ in values)
             if not is_named:
                 values = [(value, text) for value, text in values if not _is_flat(value)]
-            if _lists_entities(values, must_occur=key not in ENTITY_FIELDS):
+            if is_label and key.isupper() and any(_is_strings(row.get(key)) for row, _ in group):
+                labels.add(key)
+            elif _lists_entities(values, must_occur=key not in ENTITY_FIELDS):
                 (labels if is_label else self._answer_fields).add(key)
                 self.has_entities |= not is_label
             elif values and not key.isupper():
@@ -178,12 +182,15 @@ class ModelRows:
         if source in self._styles:
             return
         # One list of words from the text may be its keywords.
-        has_labels = source is not None or len(labels) > 1 or any(map(str.isupper, labels))
+        lists = {key for row, _ in group for key in self._lists_by_label(row)}
+        has_labels = source is not None or len(lists) > 1 or any(map(str.isupper, labels))
+        is_model = any("model" in row for row, _ in group)
+        markups = (parse_markup(text) for _, text in group)
         if any(self._fields(row) for row, _ in group):
             self._styles[source] = "field"
-        elif labels and has_labels:
+        elif (labels and has_labels) or (is_model and len(lists) > 1):
             self._styles[source], self.has_entities = "label", True
-        elif any(parse_markup(text).marks for _, text in group):
+        elif any(m.marks or (source is not None and not m.is_balanced) for m in markups):
             self._styles[source], self.has_entities = "inline", True
         elif source is not None or self.context.purpose == "votes":
             self._expect_responses(source, keys)
@@ -229,6 +236,8 @@ class ModelRows:
 
     def _text(self, row: Row) -> str | None:
         text = row.get(self.context.settings.text_field or "text", row.get("text"))
+        if text is None and "entities" in row and _is_strings(row.get("tokens")):
+            return " ".join(row["tokens"])
         return text if isinstance(text, str) else self._texts.get(_id(row))
 
     @cached_property
@@ -254,13 +263,19 @@ def _id(row: Row) -> str:
     return str(row.get("custom_id", row.get("id", "")))
 
 
-def _model_is_source(rows: Sequence[Row]) -> bool:
-    """Say whether ``model`` names who answered, and not, say, who wrote each of the texts."""
-    if not all(isinstance(row.get("model", ""), str) for row in rows):
+def _model_is_source(rows: Sequence[Row], context: Context) -> bool:
+    """Say whether ``model``, on votes in our shape, names who voted and not who wrote the texts.
+
+    It does if several models vote on one text, or if this file alone has its one model.
+    """
+    unnamed = [row for row in rows if row.get("annotator") is None]
+    if not unnamed or not all(isinstance(row.get("model"), str) for row in unnamed):
         return False
-    texts = Counter(str(row.get("text", row.get("tokens"))) for row in rows)
-    models = {row.get("model") for row in rows if row.get("annotator") is None}
-    return None not in models and (len(models) <= 1 or max(texts.values()) > 1)
+    if len({row["model"] for row in unnamed}) > 1:
+        return len({str(row.get("text", row.get("tokens"))) for row in unnamed}) < len(unnamed)
+    field = re.compile(r'"model":\s*' + re.escape(json.dumps(unnamed[0]["model"])))
+    having = (file for file in context.files.values() if field.search(file.opening))
+    return len(list(islice(having, 2))) < 2
 
 
 def _has_offsets_and_label(span: Any) -> bool:

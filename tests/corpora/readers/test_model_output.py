@@ -275,6 +275,22 @@ def test_a_models_name_may_describe_the_texts_instead(tmp_path):
     assert load([row | {"text": TEXT} for row in rows]).corpus.annotators == ("claude", "gpt")
 
 
+def test_people_who_annotate_one_models_texts_stay_apart(tmp_path):
+    for name in ("anna", "bram"):
+        save(tmp_path / f"{name}.jsonl", [{"model": "gpt", "text": TEXT, "spans": [[0, 4, "PER"]]}])
+    assert load(tmp_path).corpus.annotators == ("anna", "bram")
+    assert load(tmp_path / "anna.jsonl").corpus.annotators == ("gpt",)
+
+
+@pytest.mark.parametrize(
+    "answer", [{"entities": []}, {"PER": []}, {"model": "b", "person": [], "place": []}], ids=str
+)
+def test_a_file_in_which_nothing_was_found_still_votes(answer, tmp_path):
+    save(tmp_path / "a.jsonl", [{"text": TEXT, "entities": OBJECTS}])
+    save(tmp_path / "b.jsonl", [{"text": TEXT, **answer}])
+    assert found(tmp_path, strict=True) == {(0, "a"): TWO, (0, "b"): []}
+
+
 def test_answers_in_a_table_or_apart_from_their_texts(tmp_path):
     cell = JSON.replace('"', '""')
     table = save(tmp_path / "gpt.csv", f'id,text,response\n1,{TEXT},"{cell}"\n')
