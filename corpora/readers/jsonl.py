@@ -18,6 +18,7 @@ from seqcrowd.corpora.importing.rows import Row, Rows, others, parsed, rows_of, 
 from seqcrowd.corpora.importing.sample import Sample, first_item, items_have
 from seqcrowd.corpora.importing.summary import Event
 from seqcrowd.corpora.importing.tagging import is_tag
+from seqcrowd.corpora.readers.answer_layout import RESPONSE_FIELDS
 from seqcrowd.corpora.readers.consensus import check_version, is_consensus_row
 from seqcrowd.corpora.readers.entities import ENTITY_FIELDS
 from seqcrowd.corpora.readers.jsonl_details import (
@@ -27,7 +28,7 @@ from seqcrowd.corpora.readers.jsonl_details import (
     schema_of,
     settled_details_of,
 )
-from seqcrowd.corpora.readers.model_rows import RESPONSE_FIELDS, ModelRows, is_doc_json
+from seqcrowd.corpora.readers.model_rows import ModelRows, is_doc_json
 from seqcrowd.corpora.readers.patterns import is_pattern, pass_over_patterns
 from seqcrowd.errors import InputError, option
 
@@ -90,6 +91,8 @@ def _is_vote(row: Row) -> bool:
 
 
 def _is_model_output(sample: Sample) -> bool:
+    if sample.context.purpose == "pool":
+        return False
     rows = sample.rows
     if not sample.is_structured:
         if not sample.any_row(
@@ -111,7 +114,7 @@ def _is_model_output(sample: Sample) -> bool:
     settings = replace(sample.context.settings, texts=None)
     models = ModelRows(replace(sample.context, settings=settings))
     models.learn(rows)
-    return models.has_entities
+    return models.layout.has_entities
 
 
 def _has_doccano_span(row: Row) -> bool:
@@ -167,7 +170,7 @@ def read_rows(rows: Rows, context: Context) -> Iterator[Record]:
         previous = row if is_plain and row.keys() - fields.keys() == _TAGGED else {}
         if record is None or not is_same:
             new = _record(fields, answer, place, models)
-            new.is_rewritten = models.is_inline(row)
+            new.is_rewritten = models.is_rewritten(row)
             return new
         if answer:
             record.answers.append(_checked(answer, record))

@@ -161,7 +161,7 @@ def _json_amid_prose(response: str) -> Any:
 
 
 def _is_unmarked_copy(markup: Markup, text: str) -> bool:
-    """Say whether an answer only repeats the text. Anything more may be spans in another notation."""
+    """Say whether an answer only repeats the text. Any more may be spans in another notation."""
     from rapidfuzz.distance import Indel
 
     original = fold(text)

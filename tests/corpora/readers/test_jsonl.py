@@ -201,7 +201,7 @@ def test_each_vote_on_tokens_keeps_its_own_classes():
 
 
 def test_an_index_out_of_range_is_refused_with_its_place():
-    with pytest.raises(InputError, match="record 1: .*1"):
+    with pytest.raises(InputError, match=r"record 1: .*relation"):
         seqcrowd.read([on_text("a", [0, 4, "PER"], relations=[[0, 1, "knows"]])])
 
 

@@ -246,14 +246,14 @@ def test_spacys_own_json_with_entities_or_span_groups():
     doc.spans["sc"] = spans
     assert list(found([doc.to_json(), empty.to_json()]).values()) == [TWO, []]
     doc.ents = spans[:1]
-    with pytest.raises(InputError, match="more than one field.*ents, sc"):
+    with pytest.raises(InputError, match=r"more than one field.*ents, sc"):
         load([doc.to_json()])
     assert list(found([doc.to_json()], span_field="ents").values()) == [TWO[:1]]
 
 
 def test_two_lists_of_entities_need_a_choice():
     row = {"model": "gpt", "text": TEXT, "gold": OBJECTS[:1], "predicted": OBJECTS}
-    with pytest.raises(InputError, match="more than one field.*gold, predicted"):
+    with pytest.raises(InputError, match=r"more than one field.*gold, predicted"):
         load([row])
     assert found([row], span_field="predicted") == {(0, "gpt"): TWO}
 
