@@ -1,8 +1,10 @@
 """The options that take a corpus beyond memory, or beyond one machine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +15,6 @@ from seqcrowd.cli.inputs import Inputs
 if TYPE_CHECKING:
     from distributed import Client
 
-    from seqcrowd.corpora.importing.workers import Workers
     from seqcrowd.data.corpus import Corpus
     from seqcrowd.execution.placement import AnyCorpus
     from seqcrowd.storage.shards import ShardedCorpus
@@ -59,7 +60,7 @@ class Scaling:
                 from seqcrowd.execution.cluster import connect
 
                 client = stack.enter_context(connect(self.scheduler, n_jobs))
-                workers = stack.enter_context(_workers_of(client))
+                workers = Workers(cluster=partial(_map_on, client))
             votes: Corpus | ShardedCorpus
             if self.shard_size or sum(map(_size, inputs.paths)) >= _MOST_BYTES_IN_MEMORY:
                 folder = stack.enter_context(scratch_folder(self.scratch)) / "shards"
@@ -70,17 +71,15 @@ class Scaling:
             yield distribute(votes, client) if client else votes
 
 
-@contextmanager
-def _workers_of(client: "Client") -> "Iterator[Workers]":
-    """Have a cluster parse and tokenise. It is sent the input's bytes, so it needs no files."""
-    import dask
+def _map_on(
+    client: "Client", function: Callable[[Any], Any], tasks: Iterable[Any]
+) -> Iterator[Any]:
+    """Map on a cluster, in order, a few tasks for each of its threads at a time."""
+    from seqcrowd.execution.cluster import ClusterShards
 
-    from seqcrowd.corpora.importing.workers import Workers
-
-    threads = sum(client.nthreads().values())
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
-        # A cluster that has no workers yet is waited for later, and only for so long.
-        yield Workers(threads, client.get_executor(pure=False)) if threads else Workers(1)
+    rest, size = iter(tasks), 4 * max(sum(client.nthreads().values()), 1)
+    while some := list(islice(rest, size)):
+        yield from ClusterShards.of(some, client).map(function)
 
 
 def _size(path: Path) -> int:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from seqcrowd.corpora.importing.collecting import files_of
 from seqcrowd.corpora.importing.context import Context, Purpose
 from seqcrowd.corpora.importing.detection import detect
-from seqcrowd.corpora.importing.pipeline import Expectation, Import, Imported, files_of
+from seqcrowd.corpora.importing.pipeline import Expectation, Import, Imported
 from seqcrowd.corpora.importing.records import CURATOR
 from seqcrowd.corpora.importing.rows import is_json, json_rows
 from seqcrowd.corpora.importing.settings import ReadOptions, Settings

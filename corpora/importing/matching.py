@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from seqcrowd.corpora.importing.records import Place, Record
 from seqcrowd.corpora.importing.summary import Event, Summary
+from seqcrowd.corpora.importing.tokenising import needs_language
 from seqcrowd.data.documents import DocumentId
 
 
@@ -32,7 +33,9 @@ class Key(Struct, array_like=True, gc=False):
         digest = blake2b(("".join(words) + (record.question or "")).encode(), digest_size=12)
         kind = "none" if record.id is None else record.id_kind
         origin = record.origin or record.place.path
-        return cls(origin, record.id, kind, digest.digest(), record.place, len(words))
+        is_unspaced = record.tokens is None and needs_language(record.content, None)
+        n_words = sum(map(len, words)) if is_unspaced else len(words)
+        return cls(origin, record.id, kind, digest.digest(), record.place, n_words)
 
 
 class Matcher:

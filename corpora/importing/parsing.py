@@ -109,7 +109,8 @@ def clean_batch(records: Iterable[Record], job: Job, summary: Summary) -> Batch:
     batch = Batch([], [], [], np.empty(0, ANSWER), {}, cleaner.styles, [])
     unwanted = left_out(job.settings, job.purpose)
     numbered: dict[tuple[object, ...], tuple[int, Tally]] = {}
-    signatures, hashes = [], {}
+    signatures: list[int] = []
+    hashes = {}
     for record in records:
         _drop_unwanted(record, job, unwanted, summary)
         cleaner.clean(record)

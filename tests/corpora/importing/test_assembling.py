@@ -7,7 +7,7 @@ import pytest
 
 import seqcrowd
 from seqcrowd import InputError
-from seqcrowd.corpora.importing import parsing, pipeline
+from seqcrowd.corpora.importing import collecting, parsing, pipeline
 from seqcrowd.corpora.importing.tokenising import import_spacy, tokenise
 from seqcrowd.corpora.importing.workers import Workers
 from seqcrowd.corpora.reading import load, read_answers
@@ -129,7 +129,7 @@ def divided(tmp_path, monkeypatch):
     def divide():
         monkeypatch.setattr(parsing, "PIECE_BYTES", 1000)
         monkeypatch.setattr(pipeline, "PART_WORDS", 40)
-        monkeypatch.setattr(pipeline, "MIN_PARALLEL_BYTES", 0)
+        monkeypatch.setattr(collecting, "MIN_PARALLEL_BYTES", 0)
 
     return save(tmp_path / "votes.jsonl", rows), divide
 
@@ -147,7 +147,11 @@ def test_results_and_messages_do_not_depend_on_how_work_is_split(workers, divide
     whole = read(Workers(1))
     divide()
     with ThreadPoolExecutor(1) as threads:
-        chosen = {"none": Workers(1), "threads": Workers(2, threads), "processes": Workers(2)}
+        chosen = {
+            "none": Workers(1),
+            "threads": Workers(cluster=threads.map),
+            "processes": Workers(2),
+        }
         assert read(chosen[workers]) == whole
     assert len(whole[1]) == 3
 
@@ -159,7 +163,7 @@ def test_an_error_in_a_later_piece_has_its_line_and_names_flags(divided):
         file.write('{"annotator": "a", "text": "Mira", "spans": [[0, 9, "PER"]]}\n')
     error = pytest.raises(InputError, match=r"line 182: The offsets 0-9.*see --offsets")
     with ThreadPoolExecutor(1) as threads, naming_flags(), error:
-        load(path, workers=Workers(2, threads))
+        load(path, workers=Workers(cluster=threads.map))
 
 
 def test_only_abandoned_scratch_is_cleared(tmp_path):
