@@ -83,7 +83,8 @@ class Collector:
                     self._conll_files.update(file.name for file in group)
                 try:
                     for batch in self._batches(name, group, job, context):
-                        self._keep(batch)
+                        self._index.add(batch)
+                        self._fields = batch.fields
                         advance(len(batch.keys))
                 except InputError as error:
                     raise _naming_format(error, name, context.settings) from None
@@ -98,7 +99,7 @@ class Collector:
     def add_records(self, records: Iterable[Record]) -> None:
         """Take in records that come from no file."""
         job = Job(self._context.settings, self._context.purpose)
-        self._keep(clean_batch(records, job, self.summary))
+        self._index.add(self._clean(records, job))
 
     def _batches(
         self, format: str, files: Sequence[File], job: Job, context: Context
@@ -113,21 +114,23 @@ class Collector:
             runs = [(False, list(files))]
         for is_long, run in runs:
             if is_long:
-                work = partial(parse_piece, job, self._workers.are_running)
-                divided = chain.from_iterable(map(pieces, run))
-                for batch, summary, schemas in self._workers.map(work, divided):
-                    self.summary.merge(summary)
-                    context.schemas.extend(schemas)
-                    yield batch
+                yield from self._pieces(run, job, context)
             else:
                 records = iter(FORMATS[format].read(run, reader_context(context)))
-                while (batch := clean_batch(islice(records, _BATCH), job, self.summary)).keys:
+                while (batch := self._clean(islice(records, _BATCH), job)).keys:
                     yield batch
 
-    def _keep(self, batch: Batch, copies_of: list[int] | None = None) -> None:
-        self._index.add(batch, copies_of)
-        self._store.extend(batch.records)
-        self._fields = batch.fields
+    def _pieces(self, files: Sequence[File], job: Job, context: Context) -> Iterator[Batch]:
+        work = partial(parse_piece, job, None if self._workers.are_running else self._store)
+        for piece in self._workers.map(work, chain.from_iterable(map(pieces, files))):
+            for record in piece.records:
+                self._store.add(record)
+            self.summary.merge(piece.summary)
+            context.schemas.extend(piece.schemas)
+            yield piece.batch
+
+    def _clean(self, records: Iterable[Record], job: Job) -> Batch:
+        return clean_batch(records, job, self.summary, self._store.add)
 
     def _add_patterns(self) -> None:
         """Let each file of patterns answer each document once."""
@@ -154,7 +157,7 @@ class Collector:
         job = Job(replace(settings, empty=None), self._context.purpose, is_one_file=True)
         for start in range(0, len(firsts), _BATCH):
             numbers = firsts[start : start + _BATCH]
-            self._keep(clean_batch(map(answered, numbers), job, self.summary), numbers)
+            self._index.add(self._clean(map(answered, numbers), job), numbers)
 
     def _no_votes(self, file: File) -> InputError:
         left_out = " ".join(self.summary.lines()).rstrip(".")

@@ -3,7 +3,7 @@
 import io
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -21,12 +21,12 @@ from seqcrowd.corpora.importing.matching import Key
 from seqcrowd.corpora.importing.records import CURATOR, Answer, Record
 from seqcrowd.corpora.importing.repeats import content
 from seqcrowd.corpora.importing.settings import Settings, WatchedSettings
-from seqcrowd.corpora.importing.stores import Stored, encoded
+from seqcrowd.corpora.importing.stores import Store, encoded
 from seqcrowd.corpora.importing.summary import Event, Summary
 from seqcrowd.data.arrays import Array
 from seqcrowd.data.details import Schema
 
-PIECE_BYTES = 2**21
+PIECE_BYTES = 2**20
 
 
 class Job(NamedTuple):
@@ -48,7 +48,7 @@ class Job(NamedTuple):
 
 @dataclass
 class Batch:
-    """Cleaned records, with all that must be known of them to match documents and name voters.
+    """All that must be known of some cleaned records to match documents and name voters.
 
     Attributes
     ----------
@@ -60,7 +60,6 @@ class Batch:
         The metadata of the last record, for a message.
     """
 
-    records: list[Stored]
     keys: list[Key]
     sizes: list[int]
     answers: Array
@@ -89,24 +88,35 @@ def pieces(file: File) -> Iterator[File]:
     with file.open() as stream:
         while data := stream.read(PIECE_BYTES) + stream.readline(4 * limits.MAX_LINE + 1):
             yield File(file.name, file.path, partial(io.BytesIO, data), "utf_8", first_line=line)
-            line += len(data.splitlines())
+            line += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
-def parse_piece(job: Job, encode: bool, piece: File) -> tuple[Batch, Summary, list[Schema]]:
-    """Parse and clean a piece of JSONL. If the records are to travel, `encode` them."""
+class Piece(NamedTuple):
+    """A parsed piece. It has its `records`, encoded, unless they went straight to a store."""
+
+    batch: Batch
+    records: list[bytes]
+    summary: Summary
+    schemas: list[Schema]
+
+
+def parse_piece(job: Job, store: Store | None, file: File) -> Piece:
+    """Parse and clean a piece of JSONL, into a `store` if this process has one."""
     context = Context(job.settings, Summary(job.settings.strict), job.purpose)
-    records = FORMATS["jsonl"].read([piece], reader_context(context))
-    batch = clean_batch(records, job, context.summary)
-    piece.report(context.summary)
-    if encode:
-        batch.records = list(map(encoded, batch.records))
-    return batch, context.summary, context.schemas
+    records = FORMATS["jsonl"].read([file], reader_context(context))
+    kept: list[bytes] = []
+    keep = store.add if store else lambda record: kept.append(encoded(record))
+    batch = clean_batch(records, job, context.summary, keep)
+    file.report(context.summary)
+    return Piece(batch, kept, context.summary, context.schemas)
 
 
-def clean_batch(records: Iterable[Record], job: Job, summary: Summary) -> Batch:
-    """Clean records, without the answers of those who are left out, and index them."""
+def clean_batch(
+    records: Iterable[Record], job: Job, summary: Summary, keep: Callable[[Record], None]
+) -> Batch:
+    """Clean records, without the answers of those who are left out; `keep` and index them."""
     cleaner = Cleaner(job.settings, summary)
-    batch = Batch([], [], [], np.empty(0, ANSWER), {}, cleaner.styles, [])
+    batch = Batch([], [], np.empty(0, ANSWER), {}, cleaner.styles, [])
     unwanted = left_out(job.settings, job.purpose)
     numbered: dict[tuple[object, ...], tuple[int, Tally]] = {}
     signatures: list[int] = []
@@ -134,13 +144,13 @@ def clean_batch(records: Iterable[Record], job: Job, summary: Summary) -> Batch:
             if answer.project is not None or not job.is_one_file:
                 hashes[len(signatures)] = number, *_hashes(answer)
             signatures.append(number)
-        batch.records.append(record)
+        keep(record)
         batch.keys.append(key)
         batch.sizes.append(len(record.answers))
     batch.answers = np.zeros(len(signatures), ANSWER)
     batch.answers["signature"] = signatures
     batch.answers[list(hashes)] = np.array(list(hashes.values()), ANSWER)
-    batch.fields = list(record.meta) if batch.records else []
+    batch.fields = list(record.meta) if batch.keys else []
     return batch
 
 

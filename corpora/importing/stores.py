@@ -1,7 +1,6 @@
 """Where cleaned records wait until it is known which document each belongs to."""
 
 from array import array
-from collections.abc import Iterable
 from typing import IO
 
 import msgspec
@@ -30,9 +29,9 @@ class Store:
     def __init__(self) -> None:
         self._records: list[Stored] = []
 
-    def extend(self, records: Iterable[Stored]) -> None:
-        """Keep more records."""
-        self._records += records
+    def add(self, record: Stored) -> None:
+        """Keep a record."""
+        self._records.append(record)
 
     def get(self, number: int) -> Stored:
         """Return a record."""
@@ -51,11 +50,11 @@ class SpillingStore(Store):
         self._scratch = scratch
         self._ends = array("q", [0])
 
-    def extend(self, records: Iterable[Stored]) -> None:
-        """Keep more records."""
-        self._scratch.seek(self._ends[-1])
-        for record in records:
-            self._ends.append(self._ends[-1] + self._scratch.write(encoded(record)))
+    def add(self, record: Stored) -> None:
+        """Keep a record."""
+        if self._scratch.tell() != self._ends[-1]:
+            self._scratch.seek(self._ends[-1])
+        self._ends.append(self._ends[-1] + self._scratch.write(encoded(record)))
 
     def get(self, number: int) -> Stored:
         """Return a record."""
