@@ -55,12 +55,11 @@ def _ann_file(file: File, context: Context) -> File:
 
 
 def _texts(files: Sequence[File], context: Context) -> list[str]:
-    """Return each file's text: from beside it or its folder, else from elsewhere by its name."""
+    """Return each file's text: from nearby, else the one that has its name or its folder's."""
     texts, elsewhere = [], None
     for file in files:
         stem, folder = file.path.stem, file.path.parent.name
-        paths = (f"{stem}.txt", f"../{stem}.txt", f"{folder}.txt", f"../{folder}.txt")
-        if source := next(filter(None, (context.near(file, path) for path in paths)), None):
+        if source := context.near(file, f"{stem}.txt") or context.near(file, f"../{stem}.txt"):
             texts.append(source.text())
             continue
         if elsewhere is None:

@@ -136,10 +136,8 @@ def _token(cell: str, width: int, place: Place) -> str:
     for token in (_unescaped(cell), cell.strip(), unquoted):
         if _width(token) == width:
             return token
-    if not cell.strip():
-        return ""
     raise place.error(
-        f"The token {cell[:40]!r} does not have the {width:,} UTF-16 units that its offsets give it",
+        f"The token {cell[:40]!r} does not have the {width:,} UTF-16 units of its offsets",
         "Check that no column is missing, and that the text was not edited after the export",
     )
 
