@@ -100,6 +100,13 @@ def test_docs_give_details_in_spacys_own_fields(consensus, nlp):
     )
 
 
+def test_entity_links_stay_on_the_entities_of_a_docbin(consensus, nlp, tmp_path):
+    with pytest.warns(SeqcrowdWarning, match="1 ORG"):
+        seqcrowd.write(consensus, path := tmp_path / "a.spacy")
+    doc = next(DocBin().from_disk(path).get_docs(nlp.vocab))
+    assert [entity.kb_id_ for entity in doc.ents] == ["", "Q1", ""]
+
+
 def test_an_edited_consensus_is_not_misread(consensus, nlp, tmp_path):
     doc, _ = to_docs(consensus, nlp.vocab)
     doc.spans["sc"].append(doc.char_span(5, 9, "ACT"))
