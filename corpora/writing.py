@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from seqcrowd import progress
-from seqcrowd.corpora.importing.pipeline import without_collection
+from seqcrowd.corpora.importing.workers import without_collection
 from seqcrowd.corpora.writers.codebook import Codebook
 from seqcrowd.corpora.writers.disputes import dispute_tasks, write_dispute_lines
 from seqcrowd.corpora.writers.formats import FORMATS, choose_format

@@ -12,6 +12,7 @@ from seqcrowd.corpora.importing.records import Answer, Mark, Place, Record, Rela
 from seqcrowd.corpora.importing.rows import Row, others, parsed, rows_of, typed
 from seqcrowd.corpora.importing.sample import Sample, items_have
 from seqcrowd.corpora.importing.summary import Event, Note, Weight
+from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.fields import name, text_record
 from seqcrowd.corpora.readers.tool_answers import named_classes, with_covers
 from seqcrowd.corpora.writers.keys import DOCCANO_CLASS, ID_KEY
@@ -136,7 +137,7 @@ def _record(row: Row, place: Place, context: Context) -> Record:
     if key == "entities":
         links = typed(row.get("relations") or [], list[_Relation])
         used.add("relations")
-    if _is_names(spans) and spans:  # A project that only classifies.
+    if key == "label" and _is_categories(spans):  # A project that only classifies.
         spans, categories = [], spans
     elif _is_names(row.get("cats")) and not _is_imported("cats", row, field, key):
         categories = row["cats"]
@@ -176,6 +177,11 @@ def _is_imported(key: str, row: Row, text_key: str, span_key: str) -> bool:
         return False
     is_intent = key == "cats" and span_key == "entities" and "relations" not in row
     return not is_intent and keys.index(text_key) < keys.index(key) < keys.index(span_key)
+
+
+def _is_categories(value: Any) -> bool:
+    """Say whether a list names categories, and is not a tag for each token."""
+    return _is_names(value) and bool(value) and not all(map(is_tag, value))
 
 
 def _is_names(value: object) -> bool:

@@ -112,3 +112,8 @@ def test_a_relation_without_its_end_is_refused_with_its_line(tmp_path):
     row = {"text": TEXT, "entities": [entity], "relations": [relation]}
     with pytest.raises(InputError, match=r"line 1.*99"):
         seqcrowd.read(save(tmp_path / "anna.jsonl", [row]))
+
+
+def test_tags_are_not_taken_for_categories():
+    with pytest.raises(InputError):
+        seqcrowd.read([{"text": "Mira left", "label": ["B-PER", "O"]}], format="doccano")
