@@ -10,7 +10,7 @@ from seqcrowd.errors import InputError
 # In order of preference. UTF-16 and UTF-32 fit only bytes that open with a byte order mark.
 ENCODINGS = {"utf_8": "UTF-8", "utf_32": "UTF-32", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 
-_BLOCK = 2**22
+_BLOCK = 2**18
 
 
 def choose_encoding(stream: IO[bytes], stated: str | None = None) -> str:

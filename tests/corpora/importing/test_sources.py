@@ -67,9 +67,9 @@ def test_what_python_and_browsers_write_beyond_json(tmp_path):
 
 def test_a_guessed_encoding_is_named_and_can_be_overridden(tmp_path):
     path = save(tmp_path / "a.conll", "Hi O\nZoë B-PER\n".encode("cp1252"))
-    with pytest.warns(SeqcrowdWarning, match="1 file read as Windows-1252.*encoding="):
+    with pytest.warns(SeqcrowdWarning, match=r"1 file read as Windows-1252.*encoding="):
         assert seqcrowd.read(path).documents.tokens(0) == ["Hi", "Zoë"]
-    with pytest.raises(InputError, match="Strict reading.*Windows-1252"):
+    with pytest.raises(InputError, match=r"Strict reading.*Windows-1252"):
         seqcrowd.read(path, strict=True)
     with pytest.raises(InputError, match="line 2: This is not utf-8"):
         seqcrowd.read(path, encoding="utf-8")
