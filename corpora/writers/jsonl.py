@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -56,30 +56,34 @@ def write_consensus(shards: Iterable[Consensus], path: PathLike, options: WriteO
 
 def write_votes(corpus: Corpus, path: PathLike, options: WriteOptions) -> None:
     """Write a line per vote, per skip, and per document that has neither."""
-    _write(map(to_json, _vote_records(corpus)), path)
+    _write([map(to_json, _vote_records(corpus))], path)
 
 
 def write_tasks(tasks: Iterable[Task], path: PathLike, options: WriteOptions) -> None:
     """Write a line per task."""
-    _write((to_json(_task_record(task)) for task in tasks), path)
+    _write([map(to_json, map(_task_record, tasks))], path)
 
 
-def _write(lines: Iterator[bytes], path: PathLike) -> None:
+def _write(parts: Iterable[Iterator[bytes]], path: PathLike) -> None:
+    """Write the lines of each part before the next part is made."""
     if os.fspath(path).lower().removesuffix(".gz").endswith(".json"):
-        write_json_array(map(Raw, lines), path)
-    else:
-        with open_output(path) as file:
+        write_json_array(map(Raw, chain.from_iterable(parts)), path)
+        return
+    with open_output(path) as file:
+        for lines in parts:
             while some := list(islice(lines, _LINES_AT_ONCE)):
                 file.write(b"\n".join([*some, b""]))
 
 
-def _with_header(shards: Iterable[EncodedShard]) -> Iterator[bytes]:
-    """Yield all lines, the first with the fields of the header after its own."""
-    is_first = True
-    for lines, header in shards:
-        for line in lines:
-            yield line[:-1] + b"," + header[1:] if is_first else line
-            is_first = False
+def _with_header(shards: Iterable[EncodedShard]) -> Iterator[Iterator[bytes]]:
+    """Yield each shard's lines, the very first with the fields of the header after its own."""
+    has_begun = False
+    for shard in shards:
+        lines = iter(shard.lines)
+        if not has_begun and (first := next(lines, None)) is not None:
+            lines = chain([first[:-1] + b"," + shard.header[1:]], lines)
+            has_begun = True
+        yield lines
 
 
 def _vote_records(corpus: Corpus) -> Iterator[Record]:

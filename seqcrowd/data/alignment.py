@@ -163,8 +163,6 @@ class Alignment:
         first, last = np.searchsorted(source, [start, end])
         return (int(target[first]), int(target[last - 1]) + 1) if first < last else (0, 0)
 
-    _characters = characters
-
 
 def complement(stretches: Iterable[Stretch], length: int) -> list[Stretch]:
     """Return the stretches of ``range(length)`` that lie in none of the given ones."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqcrowd.data.arrays import Ints, Ragged, offsets_of, positions
+from seqcrowd.data.arrays import Ints, Ragged, offsets_of
 
 DocumentId = str | int
 
@@ -74,18 +74,18 @@ class Documents:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Put several sets of documents one after another."""
-        vocabulary = list(dict.fromkeys(word for part in parts for word in part.vocabulary))
-        words = [
-            part.words.holding(positions(part.vocabulary, vocabulary)[part.words.values])
-            for part in parts
-        ]
+        index: dict[str, int] = defaultdict(count().__next__)
+        words = []
+        for part in parts:
+            numbers = np.fromiter(map(index.__getitem__, part.vocabulary), np.int32)
+            words.append(part.words.holding(numbers[part.words.values]))
         return cls(
             ids=[name for part in parts for name in part.ids],
             texts=[text for part in parts for text in part.texts],
             meta=[meta for part in parts for meta in part.meta],
             words=Ragged.concatenate(words),
             bounds=np.concatenate([part.bounds for part in parts]),
-            vocabulary=vocabulary,
+            vocabulary=list(index),
         )
 
     def __len__(self) -> int:

@@ -28,8 +28,12 @@ class KeywordFields:
 
     __replace__ = _replace
 
+    def _compared(self) -> dict[str, Any]:
+        """Return the further fields that count for equality."""
+        return vars(self)
+
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, KeywordFields) and vars(self) != vars(other):
+        if isinstance(other, KeywordFields) and self._compared() != other._compared():
             return False
         return super().__eq__(other)
 

@@ -27,7 +27,8 @@ class _Vote(NamedTuple):
 class Vote(KeywordFields, _Vote):
     """One annotator's reading of one document, in token positions.
 
-    It unpacks as ``document, annotator, spans, gaps``. The other fields are keywords.
+    It unpacks as ``document, annotator, spans, gaps``. The other fields are keywords. Two
+    votes that say the same are equal, whatever their times, durations and counts of strings.
 
     Attributes
     ----------
@@ -64,6 +65,10 @@ class Vote(KeywordFields, _Vote):
     is_expert: bool = False
     listed: int = 0
     unplaced: int = 0
+
+    def _compared(self) -> dict[str, Any]:
+        how_given = ("time", "duration", "listed", "unplaced")
+        return {name: value for name, value in vars(self).items() if name not in how_given}
 
     @property
     def details(self) -> Details:

@@ -38,6 +38,7 @@ def test_a_vote_unpacks_into_four_and_keeps_its_keywords():
     document, annotator, spans, gaps = FULL
     assert (document, annotator, spans, gaps) == FULL
     assert Vote(document, annotator, spans, gaps) != FULL
+    assert FULL == FULL._replace(time=None)
     assert FULL._replace(document=5).classes == FULL.classes
     assert copy.deepcopy(FULL) == FULL
 
@@ -52,6 +53,8 @@ def test_side_data_follows_the_votes(corpus):
     assert plain.vote_info is None
     joined = Corpus.concatenate([plain, corpus])
     assert list(joined.iter_votes())[:2] == [PLAIN, FULL._replace(document=2)]
+    np.testing.assert_equal(joined.times, [np.nan, 1.7e9, np.nan])
+    np.testing.assert_equal(joined.durations, [np.nan, 0, np.nan])
     assert joined.unplaced_strings == {"anna": (3, 1)}
     assert joined.is_expert.tolist() == [False, True, False]
 

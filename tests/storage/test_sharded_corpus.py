@@ -80,7 +80,7 @@ def test_damage_and_later_versions_are_refused(tmp_path):
     np.save(folder / "shard-00000/votes.npy", [99])
     with pytest.raises(InputError, match="shard is damaged"):
         ShardedCorpus(folder)[0]
-    save(folder / "corpus.json", json.dumps({"format": "seqcrowd shards", "version": 2}))
+    save(folder / "corpus.json", json.dumps({"format": "seqcrowd shards", "version": 3}))
     with pytest.raises(InputError, match="later release"):
         ShardedCorpus(folder)
     with pytest.raises(InputError, match="not a folder of shards"):
