@@ -114,7 +114,31 @@ def _names(files: Sequence[File], texts: Sequence[str], context: Context) -> lis
         if is_stated or len(folders) < n_documents(level):
             level = deepest + 1
     annotators = [re.sub(r"\.(zip|tar|tgz)$", "", path[level]) for path in paths]
+    if 1 in (len(folders), len(set(annotators))) and (divided := _divided_names(files, texts)):
+        return divided
     is_shared = n_documents(level) < len(files)
     if len(set(annotators)) > 1 and all(map(is_artefact, set(annotators))) and not is_shared:
         return [(path[top - 1], "/".join(path[top:])) for path in paths]  # As in anna/train/.
     return list(zip(annotators, documents(level), strict=True))
+
+
+def _divided_names(files: Sequence[File], texts: Sequence[str]) -> list[tuple[str, str]] | None:
+    """Divide names like ``anna_story`` or ``story_anna`` into an annotator and a document.
+
+    A division fits if files then share documents, and each document has one text. Of several, the
+    one with the fewest annotators is taken.
+    """
+    stems = [file.path.stem for file in files]
+    cuts = [[match.start() for match in re.finditer("[-_. ]", stem)] for stem in stems]
+    fitting = []
+    for n in range(min(map(len, cuts))):
+        pairs = list(zip(stems, cuts, strict=True))
+        person_first = [(stem[: at[n]], stem[at[n] + 1 :]) for stem, at in pairs]
+        person_last = [(stem[at[-n - 1] + 1 :], stem[: at[-n - 1]]) for stem, at in pairs]
+        for names in (person_first, person_last):
+            people, documents = zip(*names, strict=True)
+            n_documents = len(set(zip(documents, texts, strict=True)))
+            is_fit = len(set(documents)) == n_documents < len(files) and len(set(people)) > 1
+            if is_fit and not any(map(is_artefact, set(people))):
+                fitting.append(names)
+    return min(fitting, key=lambda names: len({person for person, _ in names}), default=None)

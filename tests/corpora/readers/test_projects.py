@@ -92,6 +92,23 @@ def test_brat_with_a_folder_per_document(text, tmp_path):
     assert (corpus.annotators, corpus.documents.ids) == (("ann", "bo"), ["d1", "d2"])
 
 
+@pytest.mark.parametrize("name", ["{who}_story_{n}", "story_{n}.{who}"])
+def test_brat_with_annotators_in_the_names_of_files(name, tmp_path):
+    for who, n in [("ann", 1), ("ann", 2), ("bo", 2), ("bo", 3)]:
+        save(tmp_path / f"{name.format(who=who, n=n)}.txt", f"Text {n}")
+        save(tmp_path / f"{name.format(who=who, n=n)}.ann", "")
+    corpus = load(tmp_path).corpus
+    assert corpus.annotators == ("ann", "bo")
+    assert sorted(corpus.documents.ids) == ["story_1", "story_2", "story_3"]
+
+
+def test_brat_documents_that_share_a_text_stay_apart(tmp_path):
+    for n, text in enumerate(["Yes", "Yes", "No"]):
+        save(tmp_path / f"ann/news_{n}.txt", text)
+        save(tmp_path / f"ann/news_{n}.ann", "")
+    assert list(outcome(tmp_path)[0]) == [(0, "ann"), (1, "ann"), (2, "ann")]
+
+
 def test_brat_splits_are_no_annotators(tmp_path):
     for split in ("train", "test"):
         save(tmp_path / f"anna/{split}/d1.txt", f"The {split} text")
