@@ -39,7 +39,7 @@ def test_two_argilla_questions_need_a_choice():
     rows = [
         {"text": TEXT, **answers("one", "submitted"), **answers("two", "submitted", "submitted")}
     ]
-    with pytest.raises(InputError, match="--span-field: one, two"):
+    with pytest.raises(InputError, match=r"span.field.*: one, two"):
         seqcrowd.read(rows)
     assert seqcrowd.read(rows, span_field="two").n_votes == 2
 

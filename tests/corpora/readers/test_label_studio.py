@@ -48,7 +48,7 @@ def test_label_studio_finds_the_text_and_keeps_the_other_data():
 def test_label_studio_controls_on_two_texts_need_a_choice():
     velt = region({"start": 0, "end": 4, "labels": ["ORG"]}, "top", "title")
     rows = [task(region(), velt, data={"text": TEXT, "title": "Velt"})]
-    with pytest.raises(InputError, match="--span-field: label, top"):
+    with pytest.raises(InputError, match=r"span.field.*: label, top"):
         seqcrowd.read(rows)
     imported = load(rows, span_field="top")
     assert votes(imported.corpus) == {(0, "1"): ["ORG Velt"]}
