@@ -12,7 +12,7 @@ from seqcrowd.corpora.importing.context import Purpose
 from seqcrowd.corpora.importing.index import Index, Voters
 from seqcrowd.corpora.importing.matching import Key
 from seqcrowd.corpora.importing.settings import Settings
-from seqcrowd.corpora.importing.summary import Summary
+from seqcrowd.corpora.importing.summary import Note, Summary, Weight
 from seqcrowd.data.alignment import squeeze
 from seqcrowd.data.arrays import Ints
 from seqcrowd.errors import InputError, option
@@ -23,6 +23,11 @@ _GOLD = re.compile(
     re.IGNORECASE,
 )
 _MANY_FILES = 6
+_UNMATCHED = Note(
+    Weight.WARNING,
+    "marked text",
+    "matched no other copy, perhaps because the model altered it; give the rows an id",
+)
 # What the names in a setting refer to.
 _NAMING = {
     "aliases": "annotator",
@@ -113,6 +118,10 @@ def check_corpus(index: Index, voters: Voters, summary: Summary, *, may_be_gold:
     pairs = index.answer_documents() * len(annotators) + voters.of_answers
     documents = np.unique(pairs[voters.of_answers >= 0]) // len(annotators)
     summary.doubts += _annotator_warnings(annotators, documents, n_files)
+    if len(annotators) > 1:
+        for document in np.flatnonzero(np.bincount(documents) == 1).tolist():
+            if keys[document].is_rewritten and keys[document].id is None:
+                summary.add(_UNMATCHED, keys[document].place)
     if not voters.labels and not any(x.has_classes for x in index.tallies.values()):
         summary.doubts.append(
             f"No vote has any span. Check the export, and see {option('span_field')}."

@@ -181,25 +181,21 @@ class Identities:
                 )
 
     def _refuse_unclear_repeats(self, names: list[str]) -> None:
+        """Refuse to drop more than a few answers that may be another person's."""
         first, second = self._repeats(names)
         export = self._exports(first, second)
         differs = self._answers["content"][first] != self._answers["content"][second]
-        is_dated = (self._answers["submission"][first] != 0).tolist()
-        pairs = self._signature_pairs(first, second)
-        n_repeats = Counter(names[a] for a, _ in pairs)
-        differing = Counter(pair for pair, x in zip(pairs, differs.tolist(), strict=True) if x)
-        dated = {names[a] for (a, _), x in zip(pairs, is_dated, strict=True) if x}
-        unclear = {
-            (a, b): n
-            for (a, b), n in differing.items()
-            if export[a] != export[b] and not self._is_one_person(names[a], a, b)
-        }
+        is_dated = self._answers["submission"][first] != 0
+        n_repeats = Counter(self._signature_pairs(first, second))
+        dated = set(self._signature_pairs(first[is_dated], second[is_dated]))
+        unclear = {}
+        for (a, b), n in Counter(self._signature_pairs(first[differs], second[differs])).items():
+            is_mostly_equal = (a, b) not in dated and n <= (1 - _MOSTLY) * n_repeats[a, b]
+            if export[a] != export[b] and self._may_be_two(names[a], a, b, is_mostly_equal):
+                unclear[a, b] = n
         by_name = Counter[str]()
         for (a, _), n in unclear.items():
             by_name[names[a]] += n
-        for name in list(by_name):
-            if name not in dated and by_name[name] <= (1 - _MOSTLY) * n_repeats[name]:
-                del by_name[name]
         if by_name.total() <= _FEW:
             return
         name, number = by_name.most_common(1)[0]
@@ -213,19 +209,24 @@ class Identities:
             f"count every answer, or {option('repeats', 'latest')} if they are corrections",
         )
 
-    def _is_one_person(self, name: str, *pair: int) -> bool:
-        """Say whether nothing suggests that two signatures with one name are two people."""
-        signatures = [self._signatures[i] for i in pair]
-        if signatures[0].id is None or signatures[1].id is None:
-            return name not in self._unsure
-        if is_default_id(name, self._settings):
+    def _may_be_two(self, name: str, a: int, b: int, is_mostly_equal: bool) -> bool:
+        """Say whether two signatures with one name, and no submission in common, may be two people.
+
+        `is_mostly_equal` says that their answers look like those of successive exports.
+        """
+        pair = self._signatures[a], self._signatures[b]
+        is_default = pair[0].id is not None and is_default_id(name, self._settings)
+        if not is_default and any(len(self._ids[s.path]) > 1 for s in pair):
+            return False  # A team whose members have names of their own.
+        one, other = (set(self._paths[s.path].with_suffix("").parts) for s in pair)
+        differing = [without_version(part) for part in one ^ other if not is_artefact(part)]
+        if len({part for part in differing if name.casefold() not in part.casefold()}) > 1:
+            return True  # The paths name different people or places.
+        if is_mostly_equal:
             return False
-        if any(len(self._ids[s.path]) != 1 for s in signatures):
-            return True
-        layout = FileLayout([self._paths[s.path] for s in signatures])
-        people = {without_version(person) for person in layout.people if person}
-        others = {person for person in people if name.casefold() not in person.casefold()}
-        return len(others) < 2 and not any(s.project for s in signatures)
+        if pair[0].id is None:
+            return name in self._unsure or len(differing) > 1
+        return is_default or any(s.project for s in pair)
 
     def _repeats(self, names: Sequence[str]) -> tuple[Ints, Ints]:
         """Return the pairs of answers with one name and document, but another file or project."""

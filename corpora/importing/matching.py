@@ -25,6 +25,7 @@ class Key(Struct, array_like=True, gc=False):
     digest: bytes
     place: Place
     n_words: int
+    is_rewritten: bool
 
     @classmethod
     def of(cls, record: Record) -> Self:
@@ -35,7 +36,9 @@ class Key(Struct, array_like=True, gc=False):
         origin = record.origin or record.place.path
         is_unspaced = record.tokens is None and needs_language(record.content, None)
         n_words = sum(map(len, words)) if is_unspaced else len(words)
-        return cls(origin, record.id, kind, digest.digest(), record.place, n_words)
+        return cls(
+            origin, record.id, kind, digest.digest(), record.place, n_words, record.is_rewritten
+        )
 
 
 class Matcher:

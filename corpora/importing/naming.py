@@ -16,6 +16,7 @@ _PART = f"{_SPLITS}|{_PIECES}|docs|documents|of"
 _VERSION = (
     f"{_DATE}|export|exported|exports|project|round|v|version|copy|backup|final|fixed|corrected"
     "|corrections|revised|updated|old|new|latest|first|second|earlier|later|before|after"
+    "|(?:mon|tues|wednes|thurs|fri|satur|sun)day|day|week|month"
 )
 _NEUTRAL = (
     r"(?=[a-f]*\d)[0-9a-f]{8,}|\d+|at|all|data|dataset|corpus|file|text|texts|task|tasks|in|input"

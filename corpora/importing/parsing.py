@@ -179,7 +179,7 @@ def _drop_unwanted(
 
 def _hashes(answer: Answer) -> tuple[int, int, float]:
     """Return the hashes of what an answer says and of which submission it is, and its time."""
-    said = zlib.crc32(msgspec.json.encode(content(answer)))
+    said = zlib.crc32(content(answer))
     if answer.id is None and answer.time is None:
         return said, 0, math.inf
     submission = answer.project, answer.id or (answer.time, said)

@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
+import msgspec
+
 from seqcrowd.corpora.importing.records import Answer
 from seqcrowd.corpora.importing.summary import Event, Summary
 from seqcrowd.data.alignment import complement
 from seqcrowd.data.votes import Vote
 
-content = attrgetter("skipped", "spans", "covers", "relations", "attributes", "classes")
-"""Return all that a cleaned answer says."""
+
+def content(answer: Answer) -> bytes:
+    """Return all that a cleaned answer says, in a form that can be compared and hashed."""
+    relations = [(x.head, x.tail, x.label) for x in answer.relations]
+    attributes = [(x.span, x.name, x.value) for x in answer.attributes]
+    said = answer.skipped, answer.spans, answer.covers, relations, attributes, answer.classes
+    return msgspec.json.encode(said)
 
 
 def standing(answers: Sequence[Answer], policy: str | None, summary: Summary) -> list[Answer]:

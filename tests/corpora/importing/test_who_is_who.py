@@ -44,9 +44,9 @@ def export(path, tasks):
 
 def test_successive_exports_count_once_and_stay_quiet(tmp_path):
     second = [task(n, "PER", user=2) | {"id": n} for n in range(20, 22)]
-    export(tmp_path / "monday.json", [task(n, "PER") for n in range(8)])
+    export(tmp_path / "pilot.json", [task(n, "PER") for n in range(8)])
     edited = [task(n, "ORG", updated="02") for n in range(5)]
-    export(tmp_path / "friday.json", [*edited, *(task(n, "PER") for n in range(5, 8)), *second])
+    export(tmp_path / "main.json", [*edited, *(task(n, "PER") for n in range(5, 8)), *second])
     imported = load(tmp_path, expects="anything")
     assert imported.corpus.annotators == ("1", "2")
     assert sum(spans == ["ORG Mira"] for spans in votes(imported.corpus).values()) == 5
@@ -72,6 +72,29 @@ def test_many_differing_answers_that_may_be_anyones_are_refused(user, tmp_path):
     assert list(votes(load(tmp_path, repeats="latest").corpus).values()) == [["ORG Mira"]] * 5
     merged = votes(load(tmp_path, repeats="merge").corpus)
     assert list(merged.values()) == [["ORG Mira", "PER Mira"]] * 5
+
+
+@pytest.mark.parametrize(
+    ("paths", "name", "n_differing"),
+    [
+        (["oslo/annotator1", "bergen/annotator1"], None, 20),
+        (["gpt-2024-05-13", "gpt-2024-08-06"], None, 20),
+        (["anna", "bram"], "lab", 4),
+    ],
+)
+def test_so_are_those_whose_paths_suggest_two_people(paths, name, n_differing, tmp_path):
+    for path, n_changed in zip(paths, (0, n_differing), strict=True):
+        labels = ["ORG"] * n_changed + ["PER"] * (20 - n_changed)
+        rows = [on_text(name, [0, 4, label], id=n) for n, label in enumerate(labels)]
+        save(tmp_path / f"{path}.jsonl", rows)
+    with pytest.raises(InputError, match="may be several people"):
+        load(tmp_path)
+
+
+def test_unchanged_tags_in_a_later_export_draw_no_warning(tmp_path):
+    for folder in ("old", "new"):
+        save(tmp_path / folder / "anna.conll", "Mira B-PER\n\nIvo B-PER\n")
+    assert events(load(tmp_path).summary) == {"COPIED": 2}
 
 
 def test_a_named_persons_corrections_are_not_refused(tmp_path):
@@ -153,6 +176,13 @@ def test_anonymous_copies_of_each_sentence_are_refused():
         ([on_text("a", [0, 4, "PER"])], "by one annotator, 'a'"),
         ([on_text("a", [0, 4, "PER"]), on_text("b", text="Other")], "No document has two votes"),
         ([on_text(x, [0, 4, "PER"], id=n) for n in (1, 2) for x in "ab"], "under another id"),
+        (
+            [
+                {"annotator": name, "text": f"<PER>Mira</PER> {verb}"}
+                for name, verb in zip("abc", ["left", "left", "leaves"], strict=True)
+            ],
+            "1 marked text matched no other copy",
+        ),
         (CASES / "all-votes-empty/in", "No vote has any span"),
     ],
 )
