@@ -111,6 +111,9 @@ class Identities:
             self._refuse_unclear_repeats(names)
         return names
 
+    def _path(self, name: str) -> PurePosixPath:
+        return self._paths.get(name) or PurePosixPath("/", name)
+
     def _layout(self, chosen: Sequence[int]) -> tuple[FileLayout, list[int], Ints, Ints]:
         """Return the layout of some signatures' files, and the file of each signature.
 
@@ -118,7 +121,7 @@ class Identities:
         """
         numbers: dict[str, int] = {}
         file_of = [numbers.setdefault(self._signatures[i].path, len(numbers)) for i in chosen]
-        layout = FileLayout([self._paths.get(name, PurePosixPath("/", name)) for name in numbers])
+        layout = FileLayout([self._path(name) for name in numbers])
         lookup = np.full(len(self._signatures), -1)
         lookup[chosen] = file_of
         files = lookup[self._answers["signature"]]
@@ -218,7 +221,8 @@ class Identities:
         is_default = pair[0].id is not None and is_default_id(name, self._settings)
         if not is_default and any(len(self._ids[s.path]) > 1 for s in pair):
             return False  # A team whose members have names of their own.
-        one, other = (set(self._paths[s.path].with_suffix("").parts) for s in pair)
+        paths = [self._path(signature.path) for signature in pair]
+        one, other = ({*path.parent.parts, path.stem} for path in paths)
         differing = [without_version(part) for part in one ^ other if not is_artefact(part)]
         if len({part for part in differing if name.casefold() not in part.casefold()}) > 1:
             return True  # The paths name different people or places.

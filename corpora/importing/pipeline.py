@@ -22,7 +22,6 @@ from seqcrowd.corpora.importing.settings import Settings
 from seqcrowd.corpora.importing.stores import Store, encoded
 from seqcrowd.corpora.importing.summary import Summary, Weight
 from seqcrowd.corpora.importing.workers import Workers
-from seqcrowd.corpora.importing.workers import without_collection as without_collection
 from seqcrowd.data.arrays import Bools
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.details import Schema

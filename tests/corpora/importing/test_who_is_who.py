@@ -77,7 +77,7 @@ def test_many_differing_answers_that_may_be_anyones_are_refused(user, tmp_path):
 @pytest.mark.parametrize(
     ("paths", "name", "n_differing"),
     [
-        (["oslo/annotator1", "bergen/annotator1"], None, 20),
+        (["bert_train", "bert_dev"], None, 20),
         (["gpt-2024-05-13", "gpt-2024-08-06"], None, 20),
         (["anna", "bram"], "lab", 4),
     ],
@@ -298,6 +298,19 @@ def as_webanno(rows):
     return "\n".join(lines) + "\n"
 
 
+def as_argilla(rows):
+    lines = []
+    for n, text, who, label in rows:
+        answer = {"value": [{"start": 0, "end": 4, "label": label}], "user_id": who}
+        lines.append({"id": n, "fields": {"text": text}, "responses": {"spans": [answer]}})
+    return lines
+
+
+def as_brat(rows):
+    ((_, _, _, label),) = rows
+    return f"T1\t{label} 0 4\tMira\n"
+
+
 # Each format's extension and writer, and whom its files may name: the person, user 1 or nobody.
 FORMATS = {
     "jsonl": (".jsonl", as_jsonl, ["person", 1, None]),
@@ -308,6 +321,8 @@ FORMATS = {
     "huggingface": (".jsonl", as_datasets, [None]),
     "span-table": (".csv", as_span_table, ["person", 1]),
     "mturk": (".csv", as_mturk, ["person"]),
+    "argilla": (".jsonl", as_argilla, ["person"]),
+    "brat": (".ann", as_brat, [None]),
     "webanno": (".tsv", as_webanno, [None]),
 }
 PER_DOCUMENT = [
@@ -338,7 +353,9 @@ TITLES = ["harbour", "election", "weather", "railway", "market", "football"]
 def test_every_layout_gives_the_same_votes_or_a_refusal(format, tmp_path):
     suffix, write, signatures = FORMATS[format]
     random.seed(format)
-    layouts = PER_DOCUMENT if format == "webanno" else PER_DOCUMENT + PER_PERSON
+    layouts = PER_DOCUMENT if format in ("brat", "webanno") else PER_DOCUMENT + PER_PERSON
+    if format == "brat":
+        layouts = [layout for layout in layouts if "/" in layout]
     refused = 0
     for trial, layout in enumerate(layouts * 2):
         people = random.sample(["anna", "bram", "chen", "jo"], 3)
@@ -357,6 +374,8 @@ def test_every_layout_gives_the_same_votes_or_a_refusal(format, tmp_path):
             files.setdefault(path, []).append(row)
         for path, rows in files.items():
             save(tmp_path / str(trial) / f"{path}{suffix}", write(rows))
+            if format == "brat":
+                save(tmp_path / str(trial) / f"{path}.txt", rows[0][1])
         try:
             corpus = load(tmp_path / str(trial)).corpus
         except InputError:
