@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.records import Place, Record
 from seqcrowd.corpora.importing.rows import Row, others
-from seqcrowd.errors import InputError
+from seqcrowd.errors import InputError, option
 
 
 def text_field(rows: Iterable[Row], context: Context, place: Place, hint: str | None = None) -> str:
@@ -23,7 +23,7 @@ def text_field(rows: Iterable[Row], context: Context, place: Place, hint: str | 
     if len(ranked) > 1 and ranked[0][1] <= 3 * ranked[1][1]:
         raise place.error(
             f"The text may be in any of the fields {', '.join(spaces)}",
-            "Name one with --text-field",
+            f"Name one with {option('text_field')}",
         )
     return ranked[0][0] if ranked else "text"
 
@@ -36,13 +36,15 @@ def span_field(found: Collection[str], context: Context, place: Place, noun: str
     problem = (
         f"Spans are in more than one {noun}" if chosen is None else f"There is no {noun} {chosen!r}"
     )
-    raise place.error(problem, f"Choose with --span-field: {', '.join(sorted(found))}")
+    raise place.error(problem, f"Choose with {option('span_field')}: {', '.join(sorted(found))}")
 
 
 def text_record(data: Row, field: str, place: Place) -> Record:
     """Return a record, as yet without answers, of the text in `field` and the other fields."""
     if not isinstance(text := data.get(field), str):
-        raise InputError(f"There is no text under {field!r}", "Name its field with --text-field")
+        raise InputError(
+            f"There is no text under {field!r}", f"Name its field with {option('text_field')}"
+        )
     return Record(place, [], text, meta=others(data, [field]), id_kind="tool")
 
 
