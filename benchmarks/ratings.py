@@ -10,9 +10,6 @@ from scipy.stats import spearmanr
 
 import seqcrowd
 from benchmarks.common import crowd, gold, print_table
-from seqcrowd.analysis.comparison import against_answers
-from seqcrowd.analysis.ratings import rate
-from seqcrowd.data.alignment import project
 from seqcrowd.report.making import make_report
 
 LEAST_VOTES = 50
@@ -22,21 +19,24 @@ def measure(name: str, splits: tuple[str, ...], method: str) -> list[object]:
     """Compare estimate and truth for the annotators with enough votes, some of them on gold."""
     corpus = crowd(name)
     answers = seqcrowd.Corpus.concatenate([gold(name, split) for split in splits])
-    on_gold = rate(against_answers(corpus, project(answers, corpus.documents)))
-    true = {x.annotator: x.f1 for x in on_gold if x.label is None and x.documents}
-    rows = make_report(corpus, method, disputes=0).annotators
+    report = make_report(corpus, method, gold=answers, disputes=0)
+    true = {x.annotator: x.f1 for x in report.gold_ratings if x.label is None and x.documents}
+    rows = report.annotators
     busy = [row for row in rows if row["votes"] >= LEAST_VOTES and row["annotator"] in true]
     estimate, truth = np.array([(row["f1"], true[row["annotator"]]) for row in busy]).T
     error = 100 * (estimate - truth)
     correlation = spearmanr(estimate, truth).statistic
     figures = f"{correlation:.3f}", f"{error.mean():+.1f}", f"{np.abs(error).mean():.1f}"
-    return [name, " and ".join(splits), len(busy), *figures]
+    changes = np.array([(row["f1_change"], row["gold_f1_change"]) for row in busy]).T
+    of_changes = spearmanr(*changes, nan_policy="omit").statistic
+    return [name, " and ".join(splits), len(busy), *figures, f"{of_changes:.2f}"]
 
 
 def main(method: str = "auto") -> None:
     """Print the table."""
+    of_ratings = "Spearman", "Mean error", "Mean absolute error"
     print_table(
-        ["Corpus", "Gold", "Annotators", "Spearman", "Mean error", "Mean absolute error"],
+        ["Corpus", "Gold", "Annotators", *of_ratings, "Spearman of `f1_change`"],
         (measure(*case, method) for case in (("ner", ("dev", "test")), ("oei", ("dev",)))),
     )
 

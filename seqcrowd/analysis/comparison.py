@@ -13,6 +13,7 @@ from seqcrowd import progress
 from seqcrowd.analysis.intervals import share_intervals
 from seqcrowd.analysis.vote_matrix import VoteMatrix, incidence, is_complete
 from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged
+from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import is_outermost
 from seqcrowd.errors import SeqcrowdWarning
@@ -109,7 +110,7 @@ def against_the_others(
     """Compare each vote with what a fitted model makes of the other votes on its document.
 
     A vote without any other is left out, unless `known` (on the same documents, under the same
-    labels) answers its document. The pairs of annotators in `together` are withheld at the same
+    labels as the model) answers its document. The pairs of annotators in `together` are withheld at the same
     time, so that neither vouches for the other, and have one vote in the others' references.
     Unless the model `nests` spans, the reference gains the inner ones that half the others marked.
     """
@@ -118,12 +119,28 @@ def against_the_others(
     parts = []
     with progress.task("Rating annotators", n_rounds) as advance:
         for i in range(n_rounds):
-            # Whatever the model has to say of these votes, it said when it was fitted.
-            quiet = warnings.catch_warnings(action="ignore", category=SeqcrowdWarning)
-            with progress.listening(None), quiet:
-                parts.append(_withhold(corpus, rounds == i, is_repeat, model, known, nests))
+            parts.append(_withhold(corpus, rounds == i, is_repeat, model, known, nests))
             advance(1)
     return Comparison.concatenate(parts)
+
+
+def consensus_without_repeats(
+    corpus: Corpus, model: SpanModel, known: Corpus | None, together: Sequence[tuple[int, int]]
+) -> Consensus:
+    """Return the consensus with one vote for those who go together, as in every reference."""
+    _, is_repeat = _rounds(corpus, together)
+    return _predict(model, corpus.keep_votes(~is_repeat), known)
+
+
+def _predict(model: SpanModel, votes: Corpus, known: Corpus | None) -> Consensus:
+    """Return the consensus on spans alone; `known` is on the same documents as `votes`."""
+    answers = None
+    if known is not None and known.n_votes:
+        answers = known.take(np.flatnonzero(known.votes.lengths))
+    # Whatever the model has to say of these votes, it said when it was fitted.
+    quiet = warnings.catch_warnings(action="ignore", category=SeqcrowdWarning)
+    with progress.listening(None), quiet:
+        return model.predict(replace(votes, details=None), known=answers)
 
 
 def _rounds(corpus: Corpus, together: Sequence[tuple[int, int]]) -> tuple[Ints, Bools]:
@@ -156,14 +173,10 @@ def _withhold(
     if not len(votes):
         return _compare(corpus, votes, Ragged.empty(0, 3), np.empty(0), sources)
     documents, rows = np.unique(corpus.votes.owners[votes], return_inverse=True)
-    answers = None if known is None else known.take(documents[known.votes.lengths[documents] > 0])
-    # Ratings are of spans, so relations and the like need not be settled.
-    evidence = replace(others.take(documents), details=None)
-    consensus = model.predict(evidence, known=answers or None)
-    spans = reference = consensus.to_corpus().with_labels(corpus.labels).spans
-    if not nests:
-        answered = None if known is None else known.take(documents)
-        reference = _with_inner_spans(spans, evidence, answered)
+    evidence, answers = others.take(documents), None if known is None else known.take(documents)
+    consensus = _predict(model, evidence, answers)
+    spans = consensus.spans
+    reference = spans if nests else _with_inner_spans(spans, evidence, answers)
     comparison = _compare(corpus, votes, reference.take(rows), consensus.confidence[rows], sources)
     return replace(comparison, consensus_without=spans.take(rows))
 

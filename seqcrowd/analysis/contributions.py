@@ -10,7 +10,7 @@ from seqcrowd.analysis.vote_matrix import VoteMatrix, sum_by
 from seqcrowd.data.arrays import Floats, Ragged
 from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.corpus import Corpus
-from seqcrowd.metrics.coverage import is_witnessed
+from seqcrowd.metrics.coverage import is_witnessed, spans_by_document
 from seqcrowd.metrics.matching import has_equal
 from seqcrowd.metrics.scores import share
 
@@ -45,13 +45,15 @@ def measure_contributions(
     absent = Ragged.from_owners(withheld.values, comparison.votes[withheld.owners], len(voters))
     weight = np.minimum(MOST_ROUNDS / corpus.votes.lengths[documents], 1)
 
-    def f1_change(truth: Candidates, judge: Corpus | None = None) -> Floats:
+    def f1_change(truth: Candidates, scope: Corpus | None = None) -> Floats:
+        """Score against `truth`, on the text and labels that the votes of `scope` cover."""
         due = np.bincount(truth.spans.owners, truth.probability, len(corpus))[documents]
         counts = []
         for spans in (present, absent):
-            if judge is not None:
-                spans = spans.where(is_witnessed(judge, spans, documents))
-            right = np.append(truth.probability, 0)[truth.find(_by_document(corpus, spans))]
+            if scope is not None:
+                spans = spans.where(is_witnessed(scope, spans, documents))
+            rows = truth.find(spans_by_document(replace(corpus, spans=spans)))
+            right = np.append(truth.probability, 0)[rows]
             counts.append(
                 np.array([2 * np.bincount(spans.owners, right, len(due)), spans.lengths + due])
             )
@@ -81,7 +83,3 @@ def weigh_votes(matrix: VoteMatrix, f1: Floats) -> Candidates:
     weights = np.nan_to_num(f1, nan=0.5) ** 2
     probability = share(matrix.marks @ weights, matrix.sum_eligible(weights))
     return replace(matrix.candidates, probability=np.nan_to_num(probability))
-
-
-def _by_document(corpus: Corpus, spans: Ragged) -> Ragged:
-    return Ragged(spans.values, spans.offsets[corpus.votes.offsets])

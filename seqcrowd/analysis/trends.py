@@ -15,6 +15,7 @@ from seqcrowd.metrics.scores import share
 _PERIODS = 3
 _LEAST_DOCUMENTS = 5  # with a span, in the first period and in the last
 _LEAST_CHANGE = 0.1
+_LEAST_BASELINE = 0.2  # comparisons among the others, for each of the annotator's own
 
 
 class Trend(NamedTuple):
@@ -44,9 +45,11 @@ def find_trends(corpus: Corpus, matrix: VoteMatrix) -> list[Trend]:
     own, others = _count_agreement(corpus, matrix)
     groups = voters * _PERIODS + _periods(corpus, is_timed)
     f1, low, high = share_intervals(own[0], own[1], groups, n * _PERIODS).reshape(n, _PERIODS, 3).T
-    *theirs, n_documents = sum_by(groups, [*others, own[1] > 0], n * _PERIODS).reshape(n, -1, 3).T
+    totals = sum_by(groups, [*others, own[1], own[1] > 0], n * _PERIODS).reshape(n, _PERIODS, 4)
+    their_matches, their_spans, own_spans, n_documents = totals.T
+    their_f1 = share(their_matches, their_spans * (their_spans >= _LEAST_BASELINE * own_spans))
 
-    change, their_change = f1[-1] - f1[0], np.diff(share(*theirs)[[0, -1]], axis=0)[0]
+    change, their_change = f1[-1] - f1[0], their_f1[-1] - their_f1[0]
     is_tested = n_documents[[0, -1]].min(axis=0) >= _LEAST_DOCUMENTS
     standard_error = np.hypot(*(high - low)[[0, -1]]) / (2 * ndtri(0.975))
     least = standard_error * ndtri(1 - FALSE_ALARMS / (2 * max(is_tested.sum(), 1)))

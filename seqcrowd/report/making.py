@@ -8,7 +8,11 @@ from seqcrowd import progress
 from seqcrowd.analysis.acceptance import is_sure
 from seqcrowd.analysis.agreement import measure_agreement
 from seqcrowd.analysis.clusters import find_clusters, has_confusions
-from seqcrowd.analysis.comparison import against_answers, against_the_others
+from seqcrowd.analysis.comparison import (
+    against_answers,
+    against_the_others,
+    consensus_without_repeats,
+)
 from seqcrowd.analysis.confusions import count_outcomes, find_confusions
 from seqcrowd.analysis.contributions import measure_contributions, weigh_votes
 from seqcrowd.analysis.conventions import find_conventions
@@ -90,8 +94,10 @@ def make_report(
     gold = None if gold is None else move_answers(corpus, gold)
     matrix = VoteMatrix.from_corpus(corpus)
     copies = find_copies(matrix)
+    together = [pair[:2] for pair in copies]
     nests = not is_outermost(consensus.spans).all()
-    comparison = against_the_others(corpus, model, known, [x[:2] for x in copies], nests=nests)
+    comparison = against_the_others(corpus, model, known, together, nests=nests)
+    baseline = consensus_without_repeats(corpus, model, known, together) if copies else consensus
 
     with progress.task("Measuring agreement and habits"):
         ratings = rate(comparison)
@@ -109,7 +115,7 @@ def make_report(
             summary=_summarise(whole, corpus, model, consensus, known, queue),
             next_steps=[],
             workloads=measure_workloads(corpus),
-            contributions=measure_contributions(comparison, consensus.spans, likely, gold),
+            contributions=measure_contributions(comparison, baseline.spans, likely, gold),
             trends=find_trends(corpus, matrix),
             ratings=ratings,
             errors=count_errors(comparison),

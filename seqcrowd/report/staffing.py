@@ -14,6 +14,7 @@ MOST_NAMED = 8
 _MOST_SHOWN = 400
 _IDLE_KINDS = "marks_nothing", "looks_random"
 _FAR_BELOW = 0.25  # of F1, between the top of an annotator's interval and the median annotator
+_NOTABLE_GAIN = 0.01
 _NOTABLE_UNPLACED = 0.05
 _LEAST_STRINGS = 20
 _MOST_EXCLUDED = 3  # names in a suggested command
@@ -89,11 +90,12 @@ def _effect(report: Report, name: str) -> str:
     own = next(x for x in report.contributions if x.annotator == name)
     if not own.spans_lost and not own.spans_gained:
         return f"The consensus would be the same without {name}, so that work adds nothing."
-    return (
-        f"Without {name}, the consensus would lose {count(own.spans_lost, 'span')} and "
-        f"gain {own.spans_gained:,}, an expected change of {points(own.f1_change, 1, '+')} in F1 "
-        "on their documents."
-    )
+    changes = f"lose {count(own.spans_lost, 'span')} and gain {own.spans_gained:,}"
+    effect = f"Without {name}, the consensus would {changes}."
+    # A model that weighs its annotators nearly always expects a small loss, which says nothing.
+    if own.f1_change >= _NOTABLE_GAIN:
+        effect += f" Its F1 on their documents is expected to rise by {points(own.f1_change)}."
+    return effect
 
 
 def _idle(report: Report) -> Iterator[Step]:

@@ -126,6 +126,16 @@ def test_a_contribution_is_what_leaving_the_annotator_out_changes():
     assert changes == {"a": (1, 1, 1), "b": (0, 0, 2), "c": (0, 0, 1)}
 
 
+def test_a_copied_vote_is_not_counted_as_the_others_contribution(gold):
+    sloppy = Habits(miss=0.3, confuse=0.2, invent=0.02)
+    people = {"a": FAIR, "b": FAIR, "source": sloppy, "copy": Habits(copies="source")}
+    corpus = simulate_crowd(gold, people, votes_per_document=4)
+    with_copy, steps = advise(corpus)
+    without, _ = advise(corpus.keep_votes(corpus.votes.values != corpus.annotators.index("copy")))
+    assert "copies" in steps
+    assert with_copy.contributions[0][:4] == without.contributions[0][:4]
+
+
 def test_a_label_far_below_the_others_is_named(gold):
     rng = np.random.default_rng(0)
 
