@@ -110,9 +110,10 @@ def against_the_others(
     """Compare each vote with what a fitted model makes of the other votes on its document.
 
     A vote without any other is left out, unless `known` (on the same documents, under the same
-    labels as the model) answers its document. The pairs of annotators in `together` are withheld at the same
+    labels) answers its document. The pairs of annotators in `together` are withheld at the same
     time, so that neither vouches for the other, and have one vote in the others' references.
     Unless the model `nests` spans, the reference gains the inner ones that half the others marked.
+    `corpus` has the model's labels.
     """
     rounds, is_repeat = _rounds(corpus, together)
     n_rounds = int(rounds.max(initial=0)) + 1

@@ -19,7 +19,7 @@ from seqcrowd.report.contents import Report
 from seqcrowd.report.drawing import SCRIPT_FILES, STYLE_FILES, label_colours, read_assets
 from seqcrowd.report.guidelines import weak_labels
 from seqcrowd.report.quotations import Quotations
-from seqcrowd.report.staffing import MOST_NAMED, shown_annotators
+from seqcrowd.report.staffing import MOST_NAMED, NOTABLE_GAIN, shown_annotators
 from seqcrowd.report.wording import count, decimal, points
 
 _MOST_IN_MATRIX = 16
@@ -52,6 +52,7 @@ def render(report: Report, title: str, *, is_framed: bool = False) -> str:
         colour={label: i for i, label in enumerate(report.summary.labels)},
         quotations=Quotations(report),
         most_named=MOST_NAMED,
+        notable_gain=NOTABLE_GAIN,
         grave_kinds=GRAVE_KINDS,
         error_kinds=ERROR_KINDS,
     )

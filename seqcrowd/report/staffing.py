@@ -11,10 +11,12 @@ from seqcrowd.report.wording import count, listing, points
 
 #: How many of a step's annotators a page or a terminal names.
 MOST_NAMED = 8
+#: A model that weighs its annotators nearly always expects a small loss without one, which says
+#: nothing. So an expected change in F1 is mentioned only if it is at least this gain.
+NOTABLE_GAIN = 0.01
 _MOST_SHOWN = 400
 _IDLE_KINDS = "marks_nothing", "looks_random"
 _FAR_BELOW = 0.25  # of F1, between the top of an annotator's interval and the median annotator
-_NOTABLE_GAIN = 0.01
 _NOTABLE_UNPLACED = 0.05
 _LEAST_STRINGS = 20
 _MOST_EXCLUDED = 3  # names in a suggested command
@@ -92,8 +94,7 @@ def _effect(report: Report, name: str) -> str:
         return f"The consensus would be the same without {name}, so that work adds nothing."
     changes = f"lose {count(own.spans_lost, 'span')} and gain {own.spans_gained:,}"
     effect = f"Without {name}, the consensus would {changes}."
-    # A model that weighs its annotators nearly always expects a small loss, which says nothing.
-    if own.f1_change >= _NOTABLE_GAIN:
+    if own.f1_change >= NOTABLE_GAIN:
         effect += f" Its F1 on their documents is expected to rise by {points(own.f1_change)}."
     return effect
 

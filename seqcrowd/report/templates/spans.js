@@ -162,9 +162,10 @@ class Drawing {
       return cell;
     });
     const rows = this.rows.map((row) => ({ row, tracks: tracksOf(row.bars, columns) }));
-    const hasSpans = rows.some(({ row, tracks }) => tracks.length && !row.optional);
+    // A line of mere context needs no empty rows, unless the passage has nothing else.
+    const needsRows = !this.bars.length || rows.some(({ row, tracks }) => tracks.length && !row.optional);
     const drawn = rows.flatMap(({ row, tracks }) => {
-      if (!tracks.length && hasSpans && !row.optional) tracks = [[]];
+      if (!tracks.length && needsRows && !row.optional) tracks = [[]];
       return tracks.map((track, i) => this.row(row, i === 0, track, columns));
     });
     const table = element("table", { className: "grid" }, element("tr", {}, corner, ...cells), ...drawn);
