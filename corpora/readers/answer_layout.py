@@ -7,7 +7,7 @@ from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.records import Place
 from seqcrowd.corpora.importing.rows import Row
 from seqcrowd.corpora.importing.searching import fold
-from seqcrowd.corpora.readers.entities import ENTITY_FIELDS
+from seqcrowd.corpora.readers.entities import ENTITY_FIELDS, is_strings
 from seqcrowd.corpora.readers.fields import span_field
 from seqcrowd.corpora.readers.markup import parse_markup
 from seqcrowd.corpora.readers.responses import read_response
@@ -127,11 +127,6 @@ class AnswerLayout:
             self._answer_fields |= responses
             return "field"
         return None
-
-
-def is_strings(value: Any) -> bool:
-    """Say whether a value is a list of strings."""
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def _is_flat(value: Any) -> bool:

@@ -167,5 +167,10 @@ def _tuple(items: list[Any], search: TextSearch, label: str) -> list[Mark]:
     raise UnreadableError
 
 
+def is_strings(value: Any) -> bool:
+    """Say whether a value is a list of strings."""
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
 def _is_text(value: Any) -> bool:
     return type(value) in (str, int, float)

@@ -13,7 +13,8 @@ from seqcrowd.corpora.importing.records import Place
 from seqcrowd.corpora.importing.rows import Row, Rows, others, rows_of
 from seqcrowd.corpora.importing.sample import items_have
 from seqcrowd.corpora.importing.summary import Event
-from seqcrowd.corpora.readers.answer_layout import RESPONSE_FIELDS, AnswerLayout, Style, is_strings
+from seqcrowd.corpora.readers.answer_layout import RESPONSE_FIELDS, AnswerLayout, Style
+from seqcrowd.corpora.readers.entities import is_strings
 from seqcrowd.corpora.readers.markup import parse_markup
 from seqcrowd.corpora.readers.responses import UNREADABLE, Reading, read_response
 

@@ -12,7 +12,13 @@ from seqcrowd.corpora.importing.records import Mark
 from seqcrowd.corpora.importing.rows import Row
 from seqcrowd.corpora.importing.searching import TextSearch, fold
 from seqcrowd.corpora.importing.summary import Note, Weight
-from seqcrowd.corpora.readers.entities import UnreadableError, entity_marks, join_tagged
+from seqcrowd.corpora.readers.entities import (
+    ENTITY_FIELDS,
+    UnreadableError,
+    entity_marks,
+    is_strings,
+    join_tagged,
+)
 from seqcrowd.corpora.readers.markup import Markup, parse_markup
 from seqcrowd.data.alignment import Alignment, Stretch, are_copies, complement
 
@@ -61,9 +67,15 @@ class Reading(NamedTuple):
 def read_response(value: Any, text: str) -> Reading | None:
     """Return what a model's answer says of a text, or None if it cannot be understood."""
     try:
-        return _read(value, text)
+        reading = _read(value, text)
     except (UnreadableError, RecursionError):
         return None
+    for mark in reading.marks:
+        # In a raw response, offsets beyond the text are the model's invention, not a wrong file.
+        is_lost = not mark.quote and not 0 <= mark.start <= mark.end <= len(text)
+        if not mark.label.isprintable() or (is_lost and isinstance(value, str)):
+            return None
+    return reading
 
 
 def _read(value: Any, text: str) -> Reading:
@@ -85,7 +97,7 @@ def _unwrapped(value: Any) -> Any:
             return block.get("input")
         if block.get("type") in ("text", "output_text") and len(value) <= 2:
             return block.get("text")
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value.keys().isdisjoint(ENTITY_FIELDS):
         for path in _ENVELOPES:
             inner: Any = value
             try:
@@ -93,7 +105,7 @@ def _unwrapped(value: Any) -> Any:
                     inner = inner[step]
             except (LookupError, TypeError):
                 continue
-            if inner is not None:
+            if inner is not None and not is_strings(inner):  # "body" may be a label.
                 return _unwrapped(inner)
     return value
 
@@ -110,17 +122,13 @@ def _read_pipeline(items: Sequence[Row], text: str) -> Reading:
     """Read a Hugging Face pipeline. Its words are respelt by its tokenizer, so offsets decide."""
     pieces = []
     for item in items:
-        label, start, end = (
-            item.get("entity_group") or item["entity"],
-            item.get("start"),
-            item.get("end"),
-        )
+        label = str(item.get("entity_group") or item.get("entity") or "O")
+        start, end = item.get("start"), item.get("end")
         if type(start) is not int or type(end) is not int:
             pieces.append(unplaced(item["word"].lstrip("\u2581\u0120"), label))
         elif text[start:end].strip() or not 0 <= start <= end <= len(text):
-            pieces.append(
-                Mark(start + len(text[start:end]) - len(text[start:end].lstrip()), end, label)
-            )
+            n_spaces = len(text[start:end]) - len(text[start:end].lstrip())
+            pieces.append(Mark(start + n_spaces, end, label))
     marks = join_tagged(pieces, text)
     search, n_snapped = TextSearch(text), 0
     for mark in marks:

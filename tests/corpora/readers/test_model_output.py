@@ -80,6 +80,8 @@ def test_each_file_gives_the_spans_that_it_names(name, source, spans):
         {"text": TEXT, "entities": OBJECTS},
         {"text": ["Mira Voss", "Velmora"], "label": ["PER", "LOC"]},
         {"named_entities": OBJECTS},
+        {"content": TEXT, "entities": OBJECTS},
+        {"body": [], "PER": ["Mira Voss"], "LOC": ["Velmora"]},
         JSON,
         json.dumps(JSON),
         f"```json\n{JSON}\n```",
@@ -138,6 +140,8 @@ def test_finding_nothing_is_a_vote(response):
         "**Mira Voss** left Dravix Rail for **Velmora**.",
         "<PER>Somebody</PER> wrote another sentence.",
         "[" * 5000,
+        '[[90, 99, "PER"]]',
+        r'[["Mira Voss", "\ud83d"]]',
     ],
     ids=lambda response: str(response)[:60],
 )
