@@ -48,6 +48,8 @@ def recognise(sample: Sample) -> Match:
         return Match.CERTAIN
     if sample.any_row(lambda row: _has_labels(row) and items_have(row, "entities", "start_offset")):
         return Match.LIKELY
+    if sample.any_row(lambda row: _has_labels(row) and _is_names(row.get("cats"))):
+        return Match.LIKELY
     return Match.POSSIBLE if sample.any_row(_has_labels) else Match.NONE
 
 
