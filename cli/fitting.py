@@ -106,7 +106,7 @@ class Fitting:
         from seqcrowd.sequence.methods import load_model
 
         model = self.build()
-        known = inputs.read_answers(self.known) if self.known else None
+        known = inputs.read_answers(self.known, keeps_cuts=True) if self.known else None
         if self.model is None:
             tune_on = inputs.read_answers(self.tune_on) if self.tune_on else None
             prior = load_model(self.prior) if self.prior else None

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 # The flags that are not simply their keyword with hyphens.
 _FLAGS = {
+    "kinds": "kind",
     "use_text": "text",
     "use_transitions": "transitions",
     "aliases": "alias",

@@ -46,14 +46,14 @@ class Doubt:
             self._kept = np.hstack([np.minimum(likeness, 1), self._kept])
         self._removed = 1 - self._kept[: self._n_roster]
         for document, name in situation.out:
-            self.e_step(document, names.index(name))
+            self.expect(document, names.index(name))
 
     def gains(self, documents: int | Ints) -> Floats:
         """Return the doubt per token that each annotator's vote would remove."""
         gains: Floats = self._left[documents] @ self._removed.T
         return gains
 
-    def e_step(self, document: int, annotator: int) -> None:
+    def expect(self, document: int, annotator: int) -> None:
         """Count on a vote."""
         self._left[document] *= self._kept[annotator]
 

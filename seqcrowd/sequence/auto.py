@@ -2,226 +2,282 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from itertools import product
-from typing import Any
+from typing import Any, Self
 
-from seqcrowd import progress
-from seqcrowd.annotators.blend import Blend
-from seqcrowd.chain.inputs import Evidence, Weights
-from seqcrowd.chain.model import Decoding, decode
-from seqcrowd.data.arrays import Array, Ragged
-from seqcrowd.errors import check_choice
+import msgspec
+
+from seqcrowd.data.arrays import Array
+from seqcrowd.data.candidates import Candidates
+from seqcrowd.data.consensus import Consensus
+from seqcrowd.data.corpus import Corpus
+from seqcrowd.errors import InputError, check_choice, option
 from seqcrowd.metrics.scores import METRICS
+from seqcrowd.sequence.assembly import assemble_decoding
+from seqcrowd.sequence.auto_candidates import CandidateModel
+from seqcrowd.sequence.auto_chain import FittedChain, initialise, train_with_tagger
+from seqcrowd.sequence.auto_settings import AutoSettings
 from seqcrowd.sequence.base import SpanModel, Stored
-from seqcrowd.sequence.counts import ExpectedCounts
-from seqcrowd.sequence.em import run_em
 from seqcrowd.sequence.fit_data import FitData
-from seqcrowd.sequence.index import Index
+from seqcrowd.sequence.nesting import nested_labels
+from seqcrowd.sequence.pooling import LabelPool
 from seqcrowd.sequence.prepared import CorpusStats, PreparedShard
-from seqcrowd.sequence.spec import ModelSpec
-from seqcrowd.sequence.tagging import TaggerSample, WeightedTagger, with_tagger
+from seqcrowd.sequence.sample import Sample
+from seqcrowd.sequence.sources import Abstains, Sources, declared_abstainers, forbids_inference
+from seqcrowd.sequence.span_scoring import SpanScorer, max_error
+from seqcrowd.sequence.tagging import WeightedTagger
 from seqcrowd.sequence.tempering import Tempering
-from seqcrowd.sequence.tuning import DevScorer, clearly_best
+from seqcrowd.sequence.tuning import DevScorer
 from seqcrowd.sequence.variational import VariationalModel, chain_for, counts_of
 from seqcrowd.text.crf import EncoderCRF, SparseCRF
-from seqcrowd.text.folds import CrossFittedTagger
+from seqcrowd.text.tagger import Tagger
 
-_FIRST_ROUNDS = 5
-_PASSES = 3  # Each trains the tagger anew, then runs one round with it.
-
-# ExpectedCounts are drawn toward majority vote's: halfway in a corpus with this many marked spans.
-_ANCHOR_SPANS = 200
-
-# Weights of evidence where all spans are single tokens, and where all are endless. A corpus lies
-# between the two by the share of its marked tokens that continue a span.
-_SEQ_WEIGHT = (0.75, 0.55)
-_CV_WEIGHT = (0.0, 0.3)
-_CM_WEIGHT = (0.0, 0.25)
-_WORD_WEIGHT = (0.5, 0.0)
-_TAGGER_WEIGHT = (3.0, 4.6)  # For a flawless tagger; a real one's is in proportion to its skill.
-
-_LEAST_SKILL = 0.1
-_TRANSITION_DISCOUNT, _ENCODED_TRANSITION_DISCOUNT = 0.5, 0.2
-_KNOWN_WEIGHT = 4.0  # How many times more a known answer tells of an annotator than an inferred.
-
-# What tuning answers may multiply the weights by, if they show a gain of so many standard errors.
-_TAGGER_FACTORS = (1.0, 0.0, 0.5, 1.5)
-_TOKENWISE_FACTORS = (1.0, 0.5, 2.0)
-_LEAST_GAIN = 2.0
+_MAX_TOKENS_TIMES_TAGS = 3_000_000  # Of the tagger's sample.
 
 
 @dataclass(kw_only=True, eq=False)
 class Auto(VariationalModel):
-    """BSC with settings chosen from the votes alone, and a tagger as a further witness.
+    """BSC with a tagger, then a choice among candidate spans, all set from the votes alone.
 
     Parameters
     ----------
     encoder : str, optional
         A Hugging Face encoder, by hub name or folder, for the tagger to read through.
+    tagger : Tagger, optional
+        A tagger of your own, in place of the built-in ones.
     use_text : bool
         Whether the words are evidence at all, through emissions and the tagger.
+    abstains : collection of str, "all" or "none", optional
+        Sources whose silence is no evidence against a span, besides those that the votes reveal.
+        "none" forbids inferring any.
+    only_marked : bool
+        Choose only spans that somebody marked, and every unanimous one.
+    flat : bool
+        Keep only the outermost of spans that nest.
     tune_metric : {"strict", "relaxed"}
-        The F1 that settings are chosen by when `fit` is given `tune_on`.
+        The F1 that the threshold is chosen by when `fit` is given `tune_on`.
+    settings : AutoSettings, optional
+        The method's constants.
     n_jobs : int, optional
         Threads to use; all cores by default. No result depends on it.
 
     Attributes
     ----------
-    labels_, annotators_ : tuple of str
+    labels_, annotators_, abstainers_ : tuple of str
+    sources_ : Sources
+        Each source's coverage and unused labels, and the agreement among them.
+    nested_labels_ : tuple of pairs of str
+        The labels whose spans annotators nest.
+    spec_ : ModelSpec
+        The weights of the annotator models, the words and the transitions.
+    shrinkage_ : float
+        The share of the counts that are majority vote's.
+    tagger_ : WeightedTagger or None
+        The tagger, with its `heldout_f1` and its `weight`.
+    scorer_ : SpanScorer
+        The weights that give a candidate its probability, and the threshold.
+
+    Examples
+    --------
+    >>> model = seqcrowd.Auto(only_marked=True).fit(corpus)
+    >>> model.abstainers_, model.tagger_.heldout_f1
+    >>> consensus = model.predict(corpus)
     """
 
     encoder: str | None = None
+    tagger: Tagger | None = None
     use_text: bool = True
+    abstains: Abstains = None
+    only_marked: bool = False
+    flat: bool = False
     tune_metric: str = "strict"
+    settings: AutoSettings | None = None
+
+    @property
+    def sources_(self) -> Sources:
+        return self._candidate_model.sources
+
+    @property
+    def nested_labels_(self) -> tuple[tuple[str, str], ...]:
+        return self._candidate_model.nested
+
+    @property
+    def scorer_(self) -> SpanScorer:
+        return self._candidate_model.scorer
+
+    def set_params(self, **params: Any) -> Self:
+        if self.settings is None and any(name.startswith("settings__") for name in params):
+            self.settings = AutoSettings()
+        return super().set_params(**params)
 
     def describe(self) -> str:
+        self._check_fitted()
         return self._description
 
     def _fit(self, data: FitData, prior: SpanModel | None, start: SpanModel | None) -> None:
-        check_choice("tuning metric", self.tune_metric, METRICS)
+        settings = self.settings or AutoSettings()
+        earlier = prior if isinstance(prior, Auto) else None
         data = replace(data, prior=counts_of(prior, "prior"))
-        earlier = counts_of(start, "start")
-        trust = data.majority_accuracy()
-        shrinkage = trust * _ANCHOR_SPANS / max(_ANCHOR_SPANS + data.stats.n_spans, 1)
-        counts = data.majority_counts()
-        fixed = counts * shrinkage + data.known_counts() * _KNOWN_WEIGHT
+        tagger = self._choose_tagger(earlier)
 
-        def adjust(counts: ExpectedCounts) -> ExpectedCounts:
-            return data.add_prior(counts * (1 - shrinkage) + fixed)
+        # Initialise.
+        pool = LabelPool.choose(
+            data, settings.max_chain_labels, () if data.prior is None else data.prior.index.labels
+        )
+        chain_data = pool.apply_to_data(data)
+        sample = Sample.draw(data, _sample_size(settings, tagger, chain_data.index.n_tags))
+        model = self._start_candidate_model(data.stats, sample.shard.votes, pool, earlier, settings)
+        chain = initialise(
+            chain_data, model.sources, settings, self.use_text, counts_of(start, "start")
+        )
 
-        spec, witness = _first_recipe(data.stats, self.use_text), None
-        counts = adjust(counts * trust)
-        if earlier is not None:
-            counts = (counts + earlier.onto(data.index)) * 0.5
-        counts = run_em(data.evidence, spec, counts, _FIRST_ROUNDS, adjust=adjust).counts
-        kind = EncoderCRF(self.encoder) if self.encoder else SparseCRF()
-        limit = min(120_000 if self.encoder else 250_000, 3_000_000 // data.index.n_tags)
-        sample = TaggerSample.draw(data, kind, limit, None) if self.use_text else None
-        with progress.task("Training the tagger", _PASSES) as advance:
-            for _ in range(_PASSES):
-                fitted = sample and sample.fit_tagger(spec, counts, witness, self.n_jobs)
-                if not fitted or fitted.heldout_f1 < _LEAST_SKILL:
-                    break
-                weight = _between(_TAGGER_WEIGHT, data.stats) * fitted.heldout_f1
-                spec, witness = _weigh(spec, fitted, weight)
-                evidence = data.prepared.derive(_encode, data.index, witness)
-                counts = run_em(evidence, spec, counts, 1, adjust=adjust).counts
-                advance(1)
+        # Train with the tagger.
+        if tagger is not None and sample.shard.corpus.documents.n_tokens:
+            sample = sample._replace(shard=pool.apply_to_shard(sample.shard))
+            prior_tagger = None if earlier is None else earlier.tagger_
+            chain = train_with_tagger(
+                chain, chain_data, sample, tagger, prior_tagger, settings, self.n_jobs
+            )
 
-        tuning = []
-        if data.tune_on is None:
-            self._calibration = Tempering.untuned(shrinkage if witness else 1)
+        # Calibrate.
+        self._tempering = Tempering(settings.inverse_temperature)
+        if data.tune_on is not None:
+            dev = DevScorer(data.tune_on, data.labels, self.tune_metric)
+            model = model.tuned(model.describe(dev.shard, chain, self._tempering), dev)
+        if data.known is not None:
+            known = DevScorer(data.known, data.labels, self.tune_metric)
+            model = model.after_known(model.describe(known.shard, chain, self._tempering), known)
+
+        self._keep(chain.spec, chain.counts)
+        self.labels_, self.shrinkage_, self.tagger_ = data.labels, chain.shrinkage, chain.tagger
+        self._candidates: CandidateModel | None = model
+        self._abstainers = model.sources.abstainers
+        self._description = "; ".join(self._choices(data, tagger))
+
+    def _choose_tagger(self, earlier: "Auto | None") -> Tagger | None:
+        """Return the tagger to train: the one that was asked for, else the prior model's kind."""
+        check_choice("tuning metric", self.tune_metric, METRICS)
+        if self.tagger is not None and (
+            self.encoder or isinstance(self.tagger, type) or not isinstance(self.tagger, Tagger)
+        ):
+            raise InputError(
+                f"{option('tagger')} takes an instance of a subclass of seqcrowd.Tagger",
+                f"Give one, and leave out {option('encoder')}",
+            )
+        if not self.use_text:
+            return None
+        if self.tagger is not None:
+            return self.tagger
+        if self.encoder:
+            return EncoderCRF(self.encoder)
+        if earlier is not None and earlier.tagger_ is not None:
+            return earlier.tagger_.folds.taggers[0]
+        return SparseCRF()
+
+    def _start_candidate_model(
+        self,
+        stats: CorpusStats,
+        sample: Corpus,
+        pool: LabelPool,
+        earlier: "Auto | None",
+        settings: AutoSettings,
+    ) -> CandidateModel:
+        """Learn from a sample who abstains, how well the sources agree, and which labels nest."""
+        infer = not forbids_inference(self.abstains)
+        sources = Sources.estimate(sample, declared_abstainers(self.abstains, stats), infer)
+        nested, shifts = nested_labels(sample), {}
+        if earlier is not None and earlier._candidates is not None:
+            sources = sources.after(earlier.sources_, infer)
+            nested = tuple(sorted({*nested, *earlier.nested_labels_}))
+            shifts = earlier._candidates.phrase_shifts
+        scorer = SpanScorer(settings.span_weights, settings.threshold, max_error(sources.agreement))
+        return CandidateModel(sources, nested, pool, scorer, shifts)
+
+    def _choices(self, data: FitData, tagger: Tagger | None) -> Iterator[str]:
+        length = data.stats.n_span_tokens / max(data.stats.n_spans, 1)
+        yield f"weights for spans of {length:.1f} tokens"
+        if self.sources_.n_compared:
+            agreement = self.sources_.n_agreed / self.sources_.n_compared
+            yield f"annotators agree on {agreement:.0%} of spans"
+        if self.nested_labels_:
+            yield "nested spans flattened" if self.flat else "nested spans kept"
+        if self.shrinkage_ >= 0.05:
+            yield f"held {self.shrinkage_:.0%} to the vote"
+        reading = f" reading {tagger.encoder}" if isinstance(tagger, EncoderCRF) else ""
+        if self.tagger_ is not None:
+            f1 = f"held-out F1 {self.tagger_.heldout_f1:.2f}"
+            yield f"a tagger at weight {self.tagger_.weight:.1f}{reading} ({f1})"
+        elif tagger is not None:
+            yield f"no tagger, as one{reading} did not help"
         else:
-            scorer = DevScorer(data.tune_on, data.labels, self.tune_metric)
-            untuned, (spec, witness) = spec, _tune(scorer, spec, counts, witness)
-            self._calibration = Tempering.fit(scorer, *_chain(scorer.shard, spec, counts, witness))
-            done = "calibrated" if spec is untuned else "reweighted and calibrated"
-            tuning = [f"{done} by the tuning answers"]
-        self._keep(spec, counts)
-        self._witness = witness
-        self._description = "; ".join([*self._choices(data.stats, shrinkage), *tuning])
+            yield "no tagger"
+        if data.tune_on is not None:
+            yield "reweighted and calibrated by the tuning answers"
 
-    def _choices(self, stats: CorpusStats, shrinkage: float) -> Iterator[str]:
-        yield f"weights for spans of {stats.n_span_tokens / max(stats.n_spans, 1):.1f} tokens"
-        if shrinkage >= 0.05:
-            yield f"held {shrinkage:.0%} to majority vote, as the project is small"
-        reading = f" reading {self.encoder}" if self.encoder else ""
-        if witness := self._witness:
-            skill = f"held-out F1 {witness.heldout_f1:.2f}"
-            yield f"a tagger at weight {witness.weight:.1f}{reading} ({skill})"
-        else:
-            yield f"no tagger, as one{reading} did not help" if self.use_text else "no tagger"
+    @property
+    def _candidate_model(self) -> CandidateModel:
+        self._check_fitted()
+        if self._candidates is None:
+            raise AttributeError("A model of format 1 does not choose among candidates.")
+        return self._candidates
 
-    def _run_chain(self, part: PreparedShard, asked: Ragged) -> Decoding:
-        chain = _chain(part, self._spec, self._counts, self._witness)
-        return self._calibration.decode(*chain, asked)
+    @property
+    def _keeps_nested_spans(self) -> bool:
+        return self._candidates is not None
+
+    @property
+    def _chain(self) -> FittedChain:
+        return FittedChain(self.spec_, self._counts, self.shrinkage_, self.tagger_)
+
+    def _decode(self, shard: PreparedShard) -> Consensus:
+        if self._candidates is not None:
+            described = self._candidates.describe(shard, self._chain, self._tempering)
+            return self._candidates.choose(shard, described, self.only_marked, self.flat)
+        # A model of format 1 gives the likeliest tags.
+        corpus, marked = shard.corpus, Candidates.from_corpus(shard.corpus)
+        evidence, weights = chain_for(shard, self.spec_, self._counts)
+        if self.tagger_ is not None:
+            scores = self.tagger_.folds.score_documents(corpus.documents)
+            evidence = evidence.with_scores(self.tagger_.weight * scores)
+        decoding = self._tempering.decode(
+            shard, evidence, weights, marked.spans, corpus.votes.lengths
+        )
+        return assemble_decoding(corpus, marked, decoding)
 
     def _to_stored(self) -> Stored:
         content, arrays = super()._to_stored()
-        content |= {"calibration": asdict(self._calibration), "description": self._description}
-        if witness := self._witness:
-            content["tagger"] = {"skill": witness.heldout_f1, "weight": witness.weight}
-            for i, fold in enumerate(witness.folds.taggers):
-                arrays |= {f"tagger.{i}.{name}": a for name, a in fold.to_stored().items()}
+        content["settings"] |= {
+            "tagger": None,
+            "settings": None if self.settings is None else asdict(self.settings),
+        }
+        content |= {
+            "tempering": asdict(self._tempering),
+            "shrinkage": self.shrinkage_,
+            "description": self._description,
+        }
+        if self._candidates is not None:
+            content["candidates"] = asdict(self._candidates)
+        if self.tagger_ is not None:
+            content["tagger"], own = self.tagger_.to_stored()
+            arrays |= own
         return content, arrays
 
     def _restore(self, content: dict[str, Any], arrays: dict[str, Array]) -> None:
         super()._restore(content, arrays)
-        self._calibration = Tempering(**content["calibration"])
-        self._description, self._witness = content["description"], None
+        self.settings = msgspec.convert(self.settings, AutoSettings | None)
+        self._tempering = msgspec.convert(content["tempering"], Tempering)
+        self._candidates = msgspec.convert(content.get("candidates"), CandidateModel | None)
+        self.shrinkage_, self._description = content["shrinkage"], content["description"]
+        if self._candidates is not None:
+            self._abstainers = self._candidates.sources.abstainers
+        self.tagger_ = None
         if "tagger" in content:
             labels = self._counts.index.labels
-            taggers: list[Any] = []
-            for i in range(5):
-                own = {
-                    name.split(".")[-1]: a
-                    for name, a in arrays.items()
-                    if name.startswith(f"tagger.{i}.")
-                }
-                kind = EncoderCRF(self.encoder) if self.encoder else SparseCRF()
-                taggers.append(kind.from_stored(own, labels))
-            skill, weight = content["tagger"].values()
-            self._witness = WeightedTagger(CrossFittedTagger(taggers, labels, None), skill, weight)
+            self.tagger_ = WeightedTagger.from_stored(
+                content["tagger"], arrays, labels, self.tagger
+            )
 
 
-def _between(weights: tuple[float, float], stats: CorpusStats) -> float:
-    inside = 1 - stats.n_spans / max(stats.n_span_tokens, 1)
-    return weights[0] + (weights[1] - weights[0]) * inside
-
-
-def _first_recipe(stats: CorpusStats, use_text: bool) -> ModelSpec:
-    blend = Blend(
-        seq_weight=_between(_SEQ_WEIGHT, stats),
-        cv_weight=_between(_CV_WEIGHT, stats),
-        cm_weight=_between(_CM_WEIGHT, stats),
-    )
-    return ModelSpec(annotator_model=blend, word_weight=_between(_WORD_WEIGHT, stats) * use_text)
-
-
-def _weigh(
-    spec: ModelSpec, witness: WeightedTagger, weight: float
-) -> tuple[ModelSpec, WeightedTagger]:
-    """Weigh the tagger, and nearly as much the transitions that it was trained against."""
-    discount = (
-        _ENCODED_TRANSITION_DISCOUNT
-        if isinstance(witness.folds.taggers[0], EncoderCRF)
-        else _TRANSITION_DISCOUNT
-    )
-    transition_weight = max(1.0, weight - discount)
-    return replace(spec, transition_weight=transition_weight), replace(witness, weight=weight)
-
-
-def _tune(
-    scorer: DevScorer, spec: ModelSpec, counts: ExpectedCounts, witness: WeightedTagger | None
-) -> tuple[ModelSpec, WeightedTagger | None]:
-    """Return the weights that decode the scorer's documents best, if they are clearly better."""
-    evidence, _ = chain_for(scorer.shard, spec, counts)
-    scores = replace(witness, weight=1.0).scores(scorer.shard.corpus.documents) if witness else None
-    blend = spec.annotator_model
-    assert isinstance(blend, Blend)
-    candidates, tallies = [], []
-    for tokenwise, tagger in product(_TOKENWISE_FACTORS, _TAGGER_FACTORS if witness else [1.0]):
-        other = replace(
-            blend, cv_weight=tokenwise * blend.cv_weight, cm_weight=tokenwise * blend.cm_weight
-        )
-        varied, heard = replace(spec, annotator_model=other), None
-        if witness and scores is not None:
-            varied, heard = _weigh(varied, witness, tagger * witness.weight)
-            evidence = evidence.with_scores(heard.weight * scores)
-        candidates.append((varied, heard if tagger else None))
-        tallies.append(
-            scorer.counts(decode(evidence, chain_for(scorer.shard, varied, counts)[1]).spans)
-        )
-    best = clearly_best(tallies, _LEAST_GAIN)
-    return candidates[best] if best else (spec, witness)
-
-
-def _encode(part: PreparedShard, index: Index, witness: WeightedTagger) -> Evidence:
-    return with_tagger(index.encode(part.corpus, part.fixed), part, witness)
-
-
-def _chain(
-    part: PreparedShard, spec: ModelSpec, counts: ExpectedCounts, witness: WeightedTagger | None
-) -> tuple[Evidence, Weights]:
-    evidence, weights = chain_for(part, spec, counts)
-    return with_tagger(evidence, part, witness), weights
+def _sample_size(settings: AutoSettings, tagger: Tagger | None, n_tags: int) -> int:
+    is_encoder = isinstance(tagger, EncoderCRF)
+    tokens = settings.encoder_sample_tokens if is_encoder else settings.sample_tokens
+    return min(tokens, _MAX_TOKENS_TIMES_TAGS // n_tags)

@@ -50,3 +50,11 @@ class Ballots:
     def sum(self, values: Array) -> Floats:
         """Add up a value of each ballot by candidate."""
         return np.bincount(self.candidate, values, self.n_candidates).astype(float)
+
+    def counted(self, abstains: Bools) -> Bools:
+        """Return the ballots that count, if those that `abstains` marks count only by a span."""
+        return ~abstains | self.touches
+
+    def unanimous(self, abstains: Bools) -> Bools:
+        """Return the candidates that every ballot which counts marks, and at least one."""
+        return (self.sum(self.marks) > 0) & (self.sum(self.counted(abstains) & ~self.marks) == 0)

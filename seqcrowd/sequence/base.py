@@ -12,6 +12,7 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.overlaps import flatten
+from seqcrowd.data.splitting import split_like
 from seqcrowd.details.model import DetailModel
 from seqcrowd.details.questions import AnswerCounts, count_answers
 from seqcrowd.errors import InputError
@@ -94,7 +95,7 @@ class SpanModel(Estimator, ABC):
         start : SpanModel, optional
             A model fitted to much the same votes. EM begins where it ended.
         """
-        shards = as_shards(corpus, self.n_jobs)
+        shards = as_shards(_split_for(corpus, known), self.n_jobs)
         stats = shards.sum(CorpusStats.of)
         if not stats.n_votes:
             raise InputError("The corpus has no votes", "Give the annotators' spans")
@@ -119,6 +120,7 @@ class SpanModel(Estimator, ABC):
 
     def predict(self, corpus: AnyCorpus, *, known: Corpus | None = None) -> Consensus:
         """Return the consensus on any documents, with new words and annotators or with no votes."""
+        corpus = _split_for(corpus, known)
         parts = list(self.predict_shards(corpus, known=known))
         if isinstance(corpus, Corpus):
             return Consensus.concatenate(parts, corpus.documents)
@@ -196,6 +198,8 @@ class SpanModel(Estimator, ABC):
         settings = {
             name: value for name, value in self.get_params(deep=False).items() if name != "n_jobs"
         }
+        if isinstance(settings.get("abstains"), set | frozenset):
+            settings["abstains"] = sorted(settings["abstains"])
         names = {"labels": self.labels_, "annotators": self.annotators_}
         content = {"model": type(self).__name__, "settings": settings, **names}
         if self._details.topics:
@@ -206,6 +210,13 @@ class SpanModel(Estimator, ABC):
         self.labels_: tuple[str, ...] = tuple(content["labels"])
         self.annotators_: tuple[str, ...] = tuple(content["annotators"])
         self._details = DetailModel.from_stored(content.get("details"))
+
+
+def _split_for(corpus: AnyCorpus, known: Corpus | None) -> AnyCorpus:
+    """Split the tokens of a corpus in memory where a known span ends inside one."""
+    if isinstance(corpus, Corpus) and isinstance(known, Corpus):
+        return split_like(corpus, known)
+    return corpus
 
 
 def _consensus(votes: Corpus, model: SpanModel, truth: Corpus | None) -> Consensus:

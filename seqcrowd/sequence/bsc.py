@@ -93,9 +93,9 @@ class BSC(VariationalModel):
     def priors_(self) -> dict[str, float]:
         self._check_fitted()
         return {
-            "transition_prior": self._spec.transition_prior,
-            "annotator_prior": self._spec.annotator_model.base,
-            "accuracy_prior": self._spec.annotator_model.bonus,
+            "transition_prior": self.spec_.transition_prior,
+            "annotator_prior": self.spec_.annotator_model.base,
+            "accuracy_prior": self.spec_.annotator_model.bonus,
         }
 
     def describe(self) -> str:

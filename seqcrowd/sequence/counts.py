@@ -1,10 +1,12 @@
 """Expected counts, the sufficient statistics of a model."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from seqcrowd.annotators.base import sum_rows
 from seqcrowd.chain.kernels import UNIT
 from seqcrowd.chain.model import Statistics
 from seqcrowd.data.arrays import Array, Floats, Ints, positions
@@ -48,6 +50,9 @@ class ExpectedCounts:
             self.index, self.cells + other.cells, self.words + other.words, np.add(*transitions)
         )
 
+    def __sub__(self, other: "ExpectedCounts") -> "ExpectedCounts":
+        return self + other * -1
+
     def __mul__(self, factor: float) -> "ExpectedCounts":
         return ExpectedCounts(self.index, *(factor * table for table in self.tables))
 
@@ -56,6 +61,38 @@ class ExpectedCounts:
         """The count of each true tag, as one row."""
         totals: Floats = self.transitions.sum(axis=0, keepdims=True)
         return totals
+
+    @property
+    def n_spans(self) -> float:
+        """The expected number of true spans."""
+        return float(self.tag_totals[0, 1::2].sum())
+
+    def clipped(self) -> "ExpectedCounts":
+        """Return the counts with zero in place of negative ones."""
+        return ExpectedCounts(self.index, *(np.maximum(table, 0) for table in self.tables))
+
+    def share_of_marks(self, annotators: Collection[str]) -> float:
+        """Return the share of all marked spans that these annotators marked."""
+        cells = self.index.cells
+        marks = self.cells.sum(axis=1) * (cells.given % 2)
+        theirs = np.isin(self.index.annotators, list(annotators))[cells.annotator]
+        return round(float(marks[theirs].sum() / max(marks.sum(), 1)), 6)
+
+    def recall(self, prior_spans: float = 10.0) -> Floats:
+        """Return how often each annotator starts a span where one of that label starts.
+
+        The shape is (n_annotators + 1, n_labels). The last row is the mean over all annotators,
+        toward which each is drawn by `prior_spans`.
+        """
+        cells, starts = self.index.cells, self.cells[:, 1::2]
+        is_right = cells.given[:, None] == np.arange(1, self.index.n_tags, 2)
+        found, seen = (
+            sum_rows(table, cells.annotator, cells.n_annotators + 1)
+            for table in (starts * is_right, starts)
+        )
+        mean = (found.sum(axis=0) + 0.5) / (seen.sum(axis=0) + 1)
+        recall: Floats = (found + prior_spans * mean) / (seen + prior_spans)
+        return recall
 
     def onto(self, index: Index) -> "ExpectedCounts":
         """Renumber the counts. What the other index lacks is left out; what it adds counts zero."""

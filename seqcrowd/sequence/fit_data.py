@@ -8,6 +8,7 @@ import numpy as np
 
 from seqcrowd.chain.inputs import Evidence, Weights
 from seqcrowd.chain.model import Statistics, e_step
+from seqcrowd.data.arrays import Ints
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import OUTSIDE
 from seqcrowd.execution.shards import LocalShards, Shards
@@ -15,6 +16,7 @@ from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.counts import ExpectedCounts
 from seqcrowd.sequence.index import Index
 from seqcrowd.sequence.prepared import CorpusStats, PreparedShard
+from seqcrowd.sequence.sources import Sources
 from seqcrowd.sequence.spec import legal_only
 from seqcrowd.sequence.vote_shares import majority_tags, vote_shares
 
@@ -75,18 +77,18 @@ class FitData:
         statistics = self.prepared.sum(_count_shares, self.index)
         return ExpectedCounts.from_statistics(self.index, statistics)
 
-    def majority_counts(self) -> ExpectedCounts:
-        """Return the counts if majority vote were right."""
-        return self._majority_counts(self.prepared)
+    def majority_counts(self, sources: Sources) -> ExpectedCounts:
+        """Return the counts if a vote were right in which `sources` weighs each one's silence."""
+        return self._majority_counts(self.prepared, sources)
 
     def known_counts(self) -> ExpectedCounts:
         """Return the counts of what annotators said where the truth is known."""
         counts = ExpectedCounts.zero(self.index)
         if self._known is None:
             return counts
-        return replace(counts, cells=self._majority_counts(LocalShards([self._known])).cells)
+        return replace(counts, cells=self._majority_counts(LocalShards([self._known]), None).cells)
 
-    def majority_accuracy(self) -> float:
+    def majority_accuracy(self, sources: Sources | None = None) -> float:
         """Return how often majority vote is right about tokens in spans, by the known answers.
 
         Without any it is 1. A fit that starts from a majority which they refute stays near it.
@@ -94,7 +96,7 @@ class FitData:
         if self._known is None:
             return 1.0
         true = self._known.fixed
-        voted = majority_tags(replace(self._known, fixed=true[:0]))
+        voted = _majority_tags(replace(self._known, fixed=true[:0]), sources)
         in_spans = (true >= 0) & ((true != OUTSIDE) | (voted != OUTSIDE))
         return float((np.sum(in_spans & (true == voted)) + 1) / (np.sum(in_spans) + 1))
 
@@ -108,8 +110,12 @@ class FitData:
             return None
         return PreparedShard.of(self.known.crowd, self.labels, self.known.truth)
 
-    def _majority_counts(self, shards: Shards[PreparedShard]) -> ExpectedCounts:
-        return ExpectedCounts.from_statistics(self.index, shards.sum(_count_majority, self.index))
+    def _majority_counts(
+        self, shards: Shards[PreparedShard], sources: Sources | None
+    ) -> ExpectedCounts:
+        return ExpectedCounts.from_statistics(
+            self.index, shards.sum(_count_majority, self.index, sources)
+        )
 
 
 def _index(shard: PreparedShard) -> Index:
@@ -126,8 +132,15 @@ def _count_shares(shard: PreparedShard, index: Index) -> Statistics:
     return e_step(_encode(shard, index).with_scores(scores), _zero_weights(index))
 
 
-def _count_majority(shard: PreparedShard, index: Index) -> Statistics:
-    corpus, tags, weights = shard.corpus, majority_tags(shard), _zero_weights(index)
+def _majority_tags(shard: PreparedShard, sources: Sources | None) -> Ints:
+    corpus = shard.corpus
+    if sources is None or not corpus.labels:
+        return majority_tags(shard)
+    return majority_tags(shard, sources.silence_weights(corpus.annotators, corpus.labels))
+
+
+def _count_majority(shard: PreparedShard, index: Index, sources: Sources | None) -> Statistics:
+    corpus, tags, weights = shard.corpus, _majority_tags(shard, sources), _zero_weights(index)
     unvoted = np.repeat(corpus.votes.lengths == 0, corpus.documents.lengths)
     tags[unvoted] = shard.fixed[unvoted] if len(shard.fixed) else -1
     chain = weights._replace(transitions=legal_only(weights.transitions))

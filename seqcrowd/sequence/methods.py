@@ -15,6 +15,7 @@ from seqcrowd.sequence.migrations import from_version_1
 from seqcrowd.sequence.voting import MajorityVote, SpanVote
 from seqcrowd.storage.archive import open_archive
 from seqcrowd.storage.atomic import PathLike
+from seqcrowd.text.tagger import Tagger
 
 _PER_TOKEN = {"use_text": False, "use_transitions": False}
 _SMOOTHED = {"point_estimate": True, "annotator_prior": 0.1, "accuracy_prior": 0.0}
@@ -81,19 +82,24 @@ def aggregate(
     return consensus if min_confidence is None else consensus.confident(min_confidence)
 
 
-def load_model(source: PathLike | BinaryIO) -> SpanModel:
-    """Read a model that `save` wrote. The file holds no code, and none is run."""
+def load_model(source: PathLike | BinaryIO, *, tagger: Tagger | None = None) -> SpanModel:
+    """Read a model that `save` wrote. The file holds no code, and none is run.
+
+    A model that was fitted with a tagger of your own needs an unfitted `tagger` of that class.
+    """
     with open_archive(source, STORED_KIND, STORED_VERSION) as archive:
-        return _restore(archive.content, archive.arrays, archive.version)
+        return _restore(archive.content, archive.arrays, archive.version, tagger)
 
 
-def _restore(content: dict[str, Any], arrays: dict[str, Array], version: int) -> SpanModel:
+def _restore(
+    content: dict[str, Any], arrays: dict[str, Array], version: int, tagger: Tagger | None
+) -> SpanModel:
     if version == 1:
         content, arrays = from_version_1(content, arrays)
     model: SpanModel
     if content["model"] == Layered.__name__:
         layers = [
-            _restore(c, arrays_of_layer(arrays, i), version)
+            _restore(c, arrays_of_layer(arrays, i), version, tagger)
             for i, c in enumerate(content["layers"])
         ]
         model = Layered(model=layers[0], **content["settings"])
@@ -101,5 +107,7 @@ def _restore(content: dict[str, Any], arrays: dict[str, Array], version: int) ->
     else:
         kinds = {kind.__name__: kind for kind, _ in METHODS.values()}
         model = kinds[content["model"]](**content["settings"])
+    if isinstance(model, Auto):
+        model.tagger = tagger
     model._restore(content, arrays)
     return model

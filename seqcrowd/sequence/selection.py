@@ -4,26 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged, ranges
+from seqcrowd.data.arrays import Array, Bools, Floats, Ragged, ranges
 from seqcrowd.data.candidates import Candidates, overlapping_pairs
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.overlaps import is_outermost, select_greedily
 from seqcrowd.data.tags import OUTSIDE, tags_within
 from seqcrowd.sequence.assembly import assemble
+from seqcrowd.sequence.nesting import Pairs
 from seqcrowd.sequence.prepared import PreparedShard
-
-Pairs = tuple[Ints, Ints]
-
-
-def share_a_voter(candidates: Candidates, first: Ints, second: Ints) -> Bools:
-    """Return for pairs of candidates whether some annotator marked both."""
-    width = candidates.voters.values.max(initial=0) + 1
-    marks = candidates.voters.owners * width + candidates.voters.values
-    voters = candidates.voters.take(first)
-    asked = second[voters.owners] * width + voters.values
-    both = np.append(marks, -1)[np.searchsorted(marks, asked)] == asked
-    return np.bincount(voters.owners[both], minlength=len(first)) > 0
 
 
 def with_known(shard: PreparedShard, candidates: Candidates, nested: bool) -> Candidates:
@@ -43,7 +32,7 @@ def choose(
 ) -> Bools:
     """Keep the known spans, then candidates by descending `priority` unless they conflict.
 
-    Those with a priority of zero are never kept. Ties go to the longer span, then the earlier. A
+    Those with a priority of zero are never kept. Ties go to the earlier, then the shorter span. A
     `flat` choice has only the outermost of those spans.
     """
     is_known = np.zeros(len(candidates), bool)
@@ -51,8 +40,7 @@ def choose(
     eligible = is_known | (priority > 0)
     first, second = conflicts
     counts = eligible[first] & eligible[second] & ~(is_known[first] & is_known[second])
-    start, end, _ = candidates.spans.values.T
-    order = np.lexsort((start - end, -priority, ~is_known))
+    order = np.lexsort((-priority, ~is_known))
     chosen = eligible & select_greedily(order, first[counts], second[counts])
     if flat:
         chosen[chosen] = is_outermost(candidates.spans.where(chosen))
@@ -60,34 +48,28 @@ def choose(
 
 
 def assemble_choice(
-    corpus: Corpus, candidates: Candidates, chosen: Bools, conflicts: Pairs
+    shard: PreparedShard, candidates: Candidates, chosen: Bools, conflicts: Pairs, tags: Floats
 ) -> Consensus:
-    """Return the consensus of a choice, in which a candidate's rivals are those it conflicts with.
+    """Return the consensus of a choice, given the probabilities of each token's `tags`.
 
     A document's confidence is the probability that each chosen span is right, and that no other
     is which could stand beside them.
     """
-    first, second = conflicts
-    is_excluded = np.zeros(len(candidates), bool)
-    is_excluded[first[chosen[second]]] = is_excluded[second[chosen[first]]] = True
-    probability = candidates.probability
+    probability, is_excluded = candidates.probability, _meets(chosen, conflicts)
     right = np.where(chosen, probability, np.where(is_excluded, 1, 1 - probability))
-    confidence = np.ones(len(corpus))
+    confidence = np.ones(len(shard.votes))
     np.multiply.at(confidence, candidates.spans.owners, right)
-    tags = _tag_probabilities(corpus, candidates, chosen, is_excluded)
-    return assemble(corpus, candidates, chosen, conflicts, tags, confidence)
+    return assemble(shard.votes, candidates, chosen, conflicts, tags, confidence)
 
 
-def _tag_probabilities(
-    corpus: Corpus, candidates: Candidates, chosen: Bools, is_excluded: Bools
+def tag_probabilities(
+    corpus: Corpus, candidates: Candidates, chosen: Bools, conflicts: Pairs
 ) -> Floats:
     """Sum the candidates' probabilities at each token, but for those nested in a chosen span."""
     is_outer = chosen.copy()
     is_outer[chosen] = is_outermost(candidates.spans.where(chosen))
-    first, second = overlapping_pairs(candidates.spans)
-    is_inner = np.zeros(len(candidates), bool)
-    is_inner[first[is_outer[second]]] = is_inner[second[is_outer[first]]] = True
-    counted = ~is_inner | (is_excluded & ~chosen)
+    is_within = _meets(is_outer, overlapping_pairs(candidates.spans))
+    counted = ~is_within | (_meets(is_outer, conflicts) & ~chosen)
 
     spans: Ragged = candidates.spans.where(counted)
     start, end = corpus.documents.offsets[spans.owners] + spans.values[:, :2].T
@@ -98,3 +80,11 @@ def _tag_probabilities(
     probabilities[:, OUTSIDE] = np.maximum(1 - in_spans, 0)
     probabilities /= np.maximum(in_spans, 1)[:, None]
     return probabilities
+
+
+def _meets(which: Bools, pairs: Pairs) -> Bools:
+    """Return the candidates that are paired with one of `which`."""
+    first, second = pairs
+    meets = np.zeros(len(which), bool)
+    meets[first[which[second]]] = meets[second[which[first]]] = True
+    return meets

@@ -1,26 +1,151 @@
-"""Sources whose silence is no evidence against a span."""
+"""What the votes show of their sources: whose silence means little, and how well they agree."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from seqcrowd.annotators.base import sum_rows
-from seqcrowd.data.arrays import Bools, Floats, Ragged
+from seqcrowd.data.arrays import Array, Bools, Floats, Ragged
 from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.corpus import Corpus
+from seqcrowd.errors import InputError, option
 from seqcrowd.metrics.matching import has_equal, overlapping_pairs
 from seqcrowd.sequence.ballots import Ballots
-from seqcrowd.text.phrases import find_phrases
-from seqcrowd.errors import InputError, option
 from seqcrowd.sequence.prepared import CorpusStats
+from seqcrowd.text.phrases import find_phrases
 
 Abstains = str | Collection[str] | None
+
+# A source abstains if it overlaps few of the others' spans, and yet marks its own consistently.
+_MAX_COVERAGE = 0.4
+_MIN_CONSISTENCY = 0.6
+# It abstains on a label that it never uses, where its coverage predicts at least this many uses.
+_MIN_EXPECTED_USES = 12
+
+# Priors, each worth a few spans. One who reads every document is likelier to be a program.
+_PRIOR_SPANS = 4
+_PRIOR_COVERAGE = 0.9
+_PRIOR_CONSISTENCY, _PRIOR_CONSISTENCY_READING_ALL = 0.4, 0.8
+_PRIOR_AGREEMENT = 0.95
+
+_MAX_TOKEN_LABELS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Sources:
+    """How the sources of a project behave.
+
+    Attributes
+    ----------
+    abstainers : tuple of str
+        Those whose silence is no evidence against a span.
+    unused_labels : dict of str to tuple of str
+        For the others, the labels that they evidently do not look for.
+    coverage : dict of str to float
+        The share of the others' spans that each source overlaps.
+    n_agreed, n_compared : float
+        Of the spans that one source marked and another could have, those that it marked exactly,
+        and all of them. Abstaining sources are left out.
+    """
+
+    abstainers: tuple[str, ...]
+    unused_labels: dict[str, tuple[str, ...]]
+    coverage: dict[str, float]
+    n_agreed: float
+    n_compared: float
+
+    @classmethod
+    def estimate(cls, sample: Corpus, declared: Collection[str], infer: bool) -> Self:
+        """Measure a sample. Unless told to `infer`, only the `declared` sources abstain."""
+        work = np.cumsum(sample.documents.lengths * sample.votes.lengths)
+        sample = sample.between(
+            0, min(int(np.searchsorted(work, _MAX_TOKEN_LABELS)) + 1, len(work))
+        )
+        candidates = Candidates.from_corpus(sample)
+        ballots, shape = (
+            Ballots.of(sample, candidates),
+            (len(sample.annotators), len(sample.labels)),
+        )
+        label = candidates.spans.values[ballots.candidate, 2]
+
+        def by_label(values: Floats | Bools) -> Floats:
+            cell = ballots.annotator * np.int64(shape[1]) + label
+            return np.bincount(cell, values, shape[0] * shape[1]).reshape(shape).astype(float)
+
+        # Spans of those who mark at random say little of what the others miss.
+        consistent = consistency(sample)
+        own = consistent[ballots.annotator] ** 2 * ballots.marks
+        others = ballots.sum(own)[ballots.candidate] - own
+        offered, overlapped = by_label(others), by_label(others * ballots.touches).sum(axis=1)
+        coverage = _smoothed(overlapped, offered.sum(axis=1), _PRIOR_COVERAGE)
+
+        names = np.array(sample.annotators, object)
+        abstains = np.isin(names, list(declared))
+        unused = np.zeros(shape, bool)
+        if infer:
+            abstains |= (coverage < _MAX_COVERAGE) & (consistent > _MIN_CONSISTENCY)
+            alone = by_label(others / np.maximum(candidates.voters.lengths[ballots.candidate], 1))
+            unused = (by_label(ballots.marks) == 0) & (
+                alone * coverage[:, None] >= _MIN_EXPECTED_USES
+            )
+            unused[abstains] = False
+
+        compared = ~(abstains[ballots.annotator] | unused[ballots.annotator, label])
+        n_marks, n_voters = ballots.sum(compared & ballots.marks), ballots.sum(compared)
+        labels = np.array(sample.labels, object)
+        return cls(
+            abstainers=tuple(sorted({*declared, *names[abstains]})),
+            unused_labels={
+                names[i]: tuple(labels[unused[i]]) for i in np.flatnonzero(unused.any(axis=1))
+            },
+            coverage=dict(zip(sample.annotators, coverage.round(6).tolist(), strict=True)),
+            n_agreed=float(n_marks @ (n_marks - 1)),
+            n_compared=float(n_marks @ (n_voters - 1)),
+        )
+
+    def after(self, prior: Self, infer: bool) -> Self:
+        """Add what an earlier model found in other votes; who abstains only if told to `infer`."""
+        if not infer:
+            prior = replace(prior, abstainers=(), unused_labels={})
+        return type(self)(
+            abstainers=tuple(sorted({*prior.abstainers, *self.abstainers})),
+            unused_labels=prior.unused_labels | self.unused_labels,
+            coverage=prior.coverage | self.coverage,
+            n_agreed=prior.n_agreed + self.n_agreed,
+            n_compared=prior.n_compared + self.n_compared,
+        )
+
+    @property
+    def agreement(self) -> float:
+        """The chance that a span of one source is also exactly another's."""
+        return (self.n_agreed + 2 * _PRIOR_AGREEMENT) / (self.n_compared + 2)
+
+    def abstain(self, annotators: Sequence[str], labels: Sequence[str]) -> Bools:
+        """Return whether each source abstains on each label."""
+        abstains = np.zeros((len(annotators), len(labels)), bool)
+        abstains[np.isin(annotators, self.abstainers)] = True
+        for i, name in enumerate(annotators):
+            if name in self.unused_labels:
+                abstains[i] |= np.isin(labels, self.unused_labels[name])
+        return abstains
+
+    def silence_weights(self, annotators: Sequence[str], labels: Sequence[str]) -> Floats:
+        """Return what each source's silence on each label counts in a vote, where a span is 1."""
+        coverage = np.array([self.coverage.get(name, _PRIOR_COVERAGE) for name in annotators])
+        weights: Floats = np.where(self.abstain(annotators, labels), 0, coverage[:, None] ** 2)
+        return np.round(weights * 64) / 64  # Sums are then exact, in any order.
+
+
+def forbids_inference(abstains: Abstains) -> bool:
+    """Say whether the setting `abstains` is "none"."""
+    return _names(abstains) == {"none"}
 
 
 def declared_abstainers(abstains: Abstains, stats: CorpusStats) -> tuple[str, ...]:
     """Return the sources that the setting `abstains` names, with those that the input declares."""
-    names = {abstains} if isinstance(abstains, str) else set(abstains or ())
-    if names == {"none"}:
+    names = _names(abstains)
+    if forbids_inference(abstains):
         return ()
     if names == {"all"}:
         return tuple(sorted(stats.annotators))
@@ -43,14 +168,31 @@ def consistency(corpus: Corpus) -> Floats:
     touched = np.zeros(len(marked), bool)
     touched[overlapping_pairs(offered, corpus.spans)[0]] = True
 
+    # A group is one annotator's occurrences of one phrase.
     n_annotators = len(corpus.annotators)
     keys = offered.values[:, 2] * n_annotators + corpus.votes.values[offered.owners]
     keys, group = np.unique(keys, return_inverse=True)
-    n_seen, n_touched, n_marked = (np.bincount(group, x, len(keys)) for x in (None, touched, marked))
-    weight = n_marked * (n_seen > 1)
-    repeated = weight * (n_touched - 1) / np.maximum(n_seen - 1, 1)
-    successes, trials = (np.bincount(keys % n_annotators, x, n_annotators) for x in (repeated, weight))
-    return (successes + 0.7 * 4) / (trials + 4)
+    n_seen, n_touched, n_marked = (
+        np.bincount(group, x, len(keys)) for x in (None, touched, marked)
+    )
+    trials = n_marked * (n_seen > 1)
+    repeats = trials * (n_touched - 1) / np.maximum(n_seen - 1, 1)
+
+    reads_all = np.bincount(corpus.votes.values, minlength=n_annotators) >= 0.9 * len(corpus)
+    prior = np.where(reads_all, _PRIOR_CONSISTENCY_READING_ALL, _PRIOR_CONSISTENCY)
+    successes, trials = (
+        np.bincount(keys % n_annotators, x, n_annotators) for x in (repeats, trials)
+    )
+    return _smoothed(successes, trials, prior)
+
+
+def _smoothed(successes: Array, trials: Array, prior: Floats | float) -> Floats:
+    rate: Floats = (successes + _PRIOR_SPANS * prior) / (trials + _PRIOR_SPANS)
+    return rate
+
+
+def _names(abstains: Abstains) -> set[str]:
+    return {abstains} if isinstance(abstains, str) else set(abstains or ())
 
 
 def _unlabelled(spans: Ragged) -> Ragged:

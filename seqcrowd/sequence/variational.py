@@ -11,8 +11,8 @@ import numpy as np
 from seqcrowd.annotators import AnnotatorModel
 from seqcrowd.annotators.names import STORABLE, name_of
 from seqcrowd.chain.inputs import Evidence, Weights
-from seqcrowd.chain.model import Decoding, decode
-from seqcrowd.data.arrays import Array, Floats, Ragged
+from seqcrowd.chain.model import decode
+from seqcrowd.data.arrays import Array, Floats
 from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.tags import legal_moves
@@ -38,40 +38,39 @@ class VariationalModel(SpanModel):
         fitted, asked = self._counts.index, tuple(sorted(set(names)))
         n_tags = fitted.n_tags
         said = np.ones((1, n_tags), bool)
-        if self._spec.annotator_model.sequential:
+        if self.spec_.annotator_model.sequential:
             said = legal_moves(n_tags)
         keys = np.arange(len(asked))[:, None] * n_tags**2 + np.flatnonzero(said)
         wanted = dataclasses.replace(fitted, annotators=asked, keys=keys.ravel())
         index = Index.union([fitted, wanted])
-        table = self._spec.mean_likelihood(self._counts.onto(index))[wanted.cells_in(index)]
+        table = self.spec_.mean_likelihood(self._counts.onto(index))[wanted.cells_in(index)]
         confusion = np.zeros((len(asked), len(said), n_tags, n_tags))
         confusion[wanted.cells.annotator, wanted.cells.previous, :, wanted.cells.given] = table
         return confusion[[asked.index(name) for name in names]]
 
     def _keep(self, spec: ModelSpec, counts: ExpectedCounts) -> None:
-        self._spec, self._counts = spec, counts
+        self.spec_, self._counts = spec, counts
         self.labels_, self.annotators_ = counts.index.labels, counts.index.annotators
 
     def _decode(self, shard: PreparedShard) -> Consensus:
         marked = Candidates.from_corpus(shard.corpus)
-        return assemble_decoding(shard.corpus, marked, self._run_chain(shard, marked.spans))
-
-    def _run_chain(self, shard: PreparedShard, asked: Ragged) -> Decoding:
-        return decode(*chain_for(shard, self._spec, self._counts), asked)
+        decoding = decode(*chain_for(shard, self.spec_, self._counts), marked.spans)
+        return assemble_decoding(shard.corpus, marked, decoding)
 
     def _to_stored(self) -> Stored:
         content, _ = super()._to_stored()
-        model = self._spec.annotator_model
+        model = self.spec_.annotator_model
         stored_model = {"name": name_of(model), **vars(model)}
-        content["recipe"] = {**vars(self._spec), "annotator_model": stored_model}
+        content["recipe"] = {**vars(self.spec_), "annotator_model": stored_model}
         content["counts"], arrays = self._counts.to_stored()
         return content, arrays
 
     def _restore(self, content: dict[str, Any], arrays: dict[str, Array]) -> None:
+        super()._restore(content, arrays)
         priors = dict(content["recipe"]["annotator_model"])
         model: AnnotatorModel = STORABLE[priors.pop("name")](**priors)
         spec = ModelSpec(**{**content["recipe"], "annotator_model": model})
-        self._keep(spec, ExpectedCounts.from_stored(content["counts"], arrays))
+        self.spec_, self._counts = spec, ExpectedCounts.from_stored(content["counts"], arrays)
 
 
 def chain_for(

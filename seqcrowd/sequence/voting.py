@@ -7,7 +7,7 @@ import numpy as np
 
 from seqcrowd.chain.model import Decoding
 from seqcrowd.data.arrays import Array, Floats, Ragged
-from seqcrowd.data.candidates import Candidates, overlapping_pairs
+from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.tags import OUTSIDE, decode_spans, encode_spans
 from seqcrowd.errors import InputError, option, warn
@@ -15,8 +15,9 @@ from seqcrowd.sequence.assembly import assemble_decoding
 from seqcrowd.sequence.ballots import Ballots
 from seqcrowd.sequence.base import SpanModel, Stored
 from seqcrowd.sequence.fit_data import FitData
+from seqcrowd.sequence.nesting import split_overlaps
 from seqcrowd.sequence.prepared import PreparedShard
-from seqcrowd.sequence.selection import assemble_choice, choose, share_a_voter, with_known
+from seqcrowd.sequence.selection import assemble_choice, choose, tag_probabilities, with_known
 from seqcrowd.sequence.sources import Abstains, declared_abstainers
 from seqcrowd.sequence.vote_shares import count_voters, vote_shares, winning_tags
 
@@ -81,7 +82,7 @@ class SpanVote(Voting):
     """Keep the spans that enough of a document's voters marked exactly.
 
     Two spans conflict if they overlap and nobody marked both. Then more votes win, and of equally
-    many the longer span. A span's confidence is its share of the votes.
+    many the earlier span. A span's confidence is its share of the votes.
 
     Parameters
     ----------
@@ -124,17 +125,16 @@ class SpanVote(Voting):
         candidates = Candidates.from_corpus(votes)
         ballots = Ballots.of(votes, candidates)
         abstains = np.isin(votes.annotators, self._abstainers)[ballots.annotator]
-        n_voters = ballots.sum(~abstains | ballots.touches)
+        n_voters = ballots.sum(ballots.counted(abstains))
         candidates = replace(candidates, probability=candidates.voters.lengths / n_voters)
         candidates = with_known(shard, candidates, nested=True)
 
-        first, second = overlapping_pairs(candidates.spans)
-        apart = ~share_a_voter(candidates, first, second)
-        conflicts = first[apart], second[apart]
+        conflicts, _ = split_overlaps(candidates)
         share = candidates.probability
         priority = candidates.voters.lengths * ((share >= self.min_share) & (share > 0))
         chosen = choose(shard, candidates, priority, conflicts, self.flat)
-        return assemble_choice(votes, candidates, chosen, conflicts)
+        tags = tag_probabilities(votes, candidates, chosen, conflicts)
+        return assemble_choice(shard, candidates, chosen, conflicts, tags)
 
     def _to_stored(self) -> Stored:
         content, arrays = super()._to_stored()

@@ -20,6 +20,7 @@ from seqcrowd.text.tagger import TaggedTokens, Tagger
 
 _STEP = 2.0**-8  # Sparse weights are kept as whole multiples of this, and so compress well.
 _BUCKET_SHIFT = 3
+_RESUMED_SQUARES = 25.0  # What AdaGrad starts from for an earlier tagger's weights: small steps.
 
 
 @dataclass(eq=False)
@@ -28,8 +29,9 @@ class SparseCRF(Tagger):
 
     Parameters
     ----------
-    epochs, further_epochs : int
-        Passes over the data from nothing, and from an earlier tagger.
+    epochs : int
+    rate : float
+        AdaGrad's learning rate.
 
     Attributes
     ----------
@@ -39,8 +41,8 @@ class SparseCRF(Tagger):
         Their weights, then zeros for all other features.
     """
 
-    epochs: int = 3
-    further_epochs: int = 1
+    epochs: int = 2
+    rate: float = 0.3
 
     def features(self, documents: Documents) -> Array:
         return hash_features(documents)
@@ -62,13 +64,11 @@ class SparseCRF(Tagger):
             earlier = np.searchsorted(self.keys_, start.keys_)
             weights[earlier] = _onto(start.weights_[:-1] * np.float32(_STEP), start, self)
             weights /= scale
-            squares[earlier] = start._squares[:-1]
+            squares[earlier] = _RESUMED_SQUARES
         no_vectors = np.empty((len(rows), 0), np.float32)
         no_dense = np.empty((data.n_tags, 0), np.float32)
-        epochs = self.epochs if start is None else self.further_epochs
-        _train(data, epochs, rows, no_vectors, weights, no_dense, squares)
+        _train(self, data, rows, no_vectors, weights, no_dense, squares)
         self.weights_: Ints = np.rint(weights * scale / _STEP).astype(np.int16)
-        self._squares: Floats = squares
         return self
 
     def score(self, features: Array) -> Floats:
@@ -85,7 +85,6 @@ class SparseCRF(Tagger):
         self.weights_, shape = arrays["weights"], (len(self.keys_) + 1, count_tags(labels))
         if self.weights_.dtype != np.int16 or self.weights_.shape != shape:
             raise ValueError("its tagger does not fit its tags")
-        self._squares = np.ones(len(self.weights_), np.float32)
         return self
 
     def _index(self, keys: Ints, labels: tuple[str, ...]) -> None:
@@ -109,8 +108,9 @@ class EncoderCRF(Tagger):
     ----------
     encoder : str
         A hub name or a folder.
-    epochs, further_epochs : int
-        Passes over the data from nothing, and from an earlier tagger.
+    epochs : int
+    rate : float
+        AdaGrad's learning rate.
 
     Attributes
     ----------
@@ -122,7 +122,7 @@ class EncoderCRF(Tagger):
 
     encoder: str
     epochs: int = 2
-    further_epochs: int = 1
+    rate: float = 0.15
 
     def features(self, documents: Documents) -> Array:
         return encode(self.encoder, documents)
@@ -137,14 +137,13 @@ class EncoderCRF(Tagger):
 
         bias = np.zeros((1, data.n_tags), np.float32)
         weights = np.zeros((data.n_tags, len(deviation)), np.float32)
-        self._squares: Floats = np.ones(2, np.float32)
+        squares = np.ones(2, np.float32)
         if start is not None:
             bias[:] = _onto(start.score(self.centre_[None]), start, self)
             weights[:] = _onto(start.weights_.T, start, self).T * deviation
-            self._squares[:] = start._squares
-        epochs = self.epochs if start is None else self.further_epochs
+            squares[:] = _RESUMED_SQUARES * len(start.centre_)
         rows = np.zeros((len(vectors), 1), np.int32)
-        _train(data, epochs, rows, vectors, bias, weights, self._squares)
+        _train(self, data, rows, vectors, bias, weights, squares)
         self.bias_: Floats = bias[0]
         self.weights_: Floats = weights / deviation
         return self
@@ -155,19 +154,18 @@ class EncoderCRF(Tagger):
         return scores
 
     def to_stored(self) -> dict[str, Array]:
-        arrays = self.centre_, self.weights_, self.bias_, self._squares
-        return dict(zip(("centre", "weights", "bias", "squares"), arrays, strict=True))
+        return {"centre": self.centre_, "weights": self.weights_, "bias": self.bias_}
 
     def from_stored(self, arrays: dict[str, Array], labels: tuple[str, ...]) -> Self:
-        self.labels_, self._squares = labels, arrays["squares"].reshape(2)
+        self.labels_ = labels
         self.centre_, self.bias_ = arrays["centre"], arrays["bias"].reshape(count_tags(labels))
         self.weights_ = arrays["weights"].reshape(len(self.bias_), len(self.centre_))
         return self
 
 
 def _train(
+    crf: SparseCRF | EncoderCRF,
     data: TaggedTokens,
-    epochs: int,
     rows: Ints,
     vectors: Floats,
     sparse: Floats,
@@ -177,10 +175,10 @@ def _train(
     """Run `crf_kernels.descend` over the sequences, in a new random order for each epoch."""
     # RandomState, because NumPy promises never to change its stream.
     random = np.random.RandomState(data.seed)
-    order = np.concatenate([random.permutation(len(data.offsets) - 1) for _ in range(epochs)])
+    order = np.concatenate([random.permutation(len(data.offsets) - 1) for _ in range(crf.epochs)])
     tags, transitions = data.tags.astype(np.int32), transition_potentials(data.transitions)
     crf_kernels.descend(
-        rows, vectors, tags, data.offsets, order, transitions, sparse, dense, squares
+        rows, vectors, tags, data.offsets, order, transitions, sparse, dense, squares, crf.rate
     )
 
 

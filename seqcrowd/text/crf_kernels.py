@@ -10,8 +10,7 @@ from seqcrowd.execution.lanes import padded
 DROPOUT = 0.3
 """The share of sparse features hidden at each step, so that context learns to replace words."""
 
-_RATE = 0.15
-_DENSE_RATE = 0.005
+_DENSE_FACTOR = 1 / 30  # Of the learning rate. All of a vector's weights move at every step.
 _NEGLIGIBLE = 1e-6
 
 
@@ -34,6 +33,7 @@ def descend(
     sparse: Floats,
     dense: Floats,
     squares: Floats,
+    rate: float,
 ) -> None:
     """Take an AdaGrad step on each sequence in `order`, changing `sparse` and `dense` in place.
 
@@ -78,12 +78,12 @@ def descend(
                 if kept[t, k]:
                     row = np.uint32(rows[first + t, k])
                     squares[row] += square
-                    step = np.float32(_RATE) / np.sqrt(squares[row])
+                    step = np.float32(rate) / np.sqrt(squares[row])
                     for j in range(n_tags):
                         sparse[row, j] -= step * values[j]
             squares[-1] += square
             for j in range(n_tags):
-                dense_step = np.float32(_DENSE_RATE * values[j] / np.sqrt(squares[-1]))
+                dense_step = np.float32(rate * _DENSE_FACTOR * values[j] / np.sqrt(squares[-1]))
                 for i in range(dense.shape[1]):
                     dense[j, i] -= dense_step * vectors[first + t, i]
 

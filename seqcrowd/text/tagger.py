@@ -68,8 +68,8 @@ class Tagger(Protocol):
     def fit(self, data: TaggedTokens, start: Self | None = None) -> Self:
         """Learn to predict the tags, and return the fitted tagger.
 
-        `start` is the same fold's earlier tagger, from the last pass or from a prior model. It may
-        have fewer labels, and must not be changed.
+        `start` is the same fold's tagger of a prior model, which learnt from other documents. It
+        may have fewer labels, and must not be changed.
         """
 
     def score(self, features: Array) -> Floats:
