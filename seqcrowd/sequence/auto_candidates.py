@@ -17,7 +17,13 @@ from seqcrowd.sequence.ballots import Ballots
 from seqcrowd.sequence.nesting import LabelPair, Pairs, split_overlaps
 from seqcrowd.sequence.pooling import LabelPool
 from seqcrowd.sequence.prepared import PreparedShard
-from seqcrowd.sequence.selection import assemble_choice, choose, tag_probabilities, with_known
+from seqcrowd.sequence.selection import (
+    assemble_choice,
+    choose,
+    normalised,
+    tag_probabilities,
+    with_known,
+)
 from seqcrowd.sequence.sources import Sources
 from seqcrowd.sequence.span_scoring import SpanFeatures, SpanScorer, is_inner, span_features
 from seqcrowd.sequence.tagging import decode_text_alone
@@ -99,10 +105,7 @@ class CandidateModel:
     def tuned(self, described: Described, dev: DevScorer) -> Self:
         """Refit the scorer to the answers of `dev`, whose shard `described` is of."""
         spans = described.candidates.spans
-        judged = dev.is_answered(spans) & (described.features.n_ballots > 0)
-        scorer = self.scorer.refitted(
-            described.features.design[judged], has_equal(spans, dev.spans)[judged]
-        )
+        scorer = replace(self._refitted(described, dev), max_error=1.0)
         models = [
             replace(self, scorer=replace(scorer, threshold=threshold))
             for threshold in (scorer.threshold, *_THRESHOLDS)
@@ -111,20 +114,27 @@ class CandidateModel:
         return models[clearly_best([dev.counts(spans.where(x)) for x in choices], _LEAST_GAIN)]
 
     def after_known(self, described: Described, known: DevScorer) -> Self:
-        """Carry what the `known` answers correct to the same phrases in other places.
+        """Refit the scorer to `known` answers, and carry what they correct to the same phrases.
 
         Annotators make the same mistake wherever a phrase occurs. Its shift is the sum of the
         errors of its answered candidates, over the square root of their number.
         """
         spans = described.candidates.spans
-        answered = known.is_answered(spans)
-        errors = has_equal(spans, known.spans) - self.scorer.probability(described.features)
+        answered, scorer = known.is_answered(spans), self._refitted(described, known)
+        errors = has_equal(spans, known.spans) - scorer.probability(described.features)
         phrases, phrase = np.unique(
             _phrases(known.shard.votes, spans.where(answered)), return_inverse=True
         )
         shifts = np.bincount(phrase, errors[answered]) / np.sqrt(np.bincount(phrase))
         pairs = zip(phrases.tolist(), (_PHRASE_WEIGHT * shifts).round(3).tolist(), strict=True)
-        return replace(self, phrase_shifts=self.phrase_shifts | dict(pairs))
+        return replace(self, scorer=scorer, phrase_shifts=self.phrase_shifts | dict(pairs))
+
+    def _refitted(self, described: Described, answers: DevScorer) -> SpanScorer:
+        spans, features = described.candidates.spans, described.features
+        judged = answers.is_answered(spans) & (features.n_ballots > 0)
+        return self.scorer.refitted(
+            features.design[judged], has_equal(spans, answers.spans)[judged]
+        )
 
     def _choose(
         self, shard: PreparedShard, described: Described, only_marked: bool, flat: bool
@@ -133,9 +143,9 @@ class CandidateModel:
         if self.phrase_shifts:
             phrases = _phrases(shard.votes, described.candidates.spans)
             shift = np.array([self.phrase_shifts.get(phrase, 0.0) for phrase in phrases])
-        scored = replace(
-            described.candidates, probability=self.scorer.probability(described.features, shift)
-        )
+        probability = self.scorer.probability(described.features, shift)
+        probability = normalised(described.candidates.spans, probability, described.conflicts)
+        scored = replace(described.candidates, probability=probability)
         candidates = with_known(shard, scored, nested=bool(self.nested))
         probability = candidates.probability
         priority = probability * (probability > self.scorer.threshold)

@@ -27,6 +27,21 @@ def with_known(shard: PreparedShard, candidates: Candidates, nested: bool) -> Ca
     return candidates.with_probabilities(shard.known_spans, np.ones(len(shard.known_spans.values)))
 
 
+def normalised(spans: Ragged, probability: Floats, conflicts: Pairs) -> Floats:
+    """Scale probabilities down where conflicting candidates add up to more than 1.
+
+    The sums are taken at each candidate's first token and at its last.
+    """
+    own, other = np.concatenate(conflicts), np.concatenate(conflicts[::-1])
+    start, end, _ = spans.values.T
+    total = np.ones(len(probability))
+    for token in (start[own], end[own] - 1):
+        covers = (start[other] <= token) & (token < end[other])
+        rivals = np.bincount(own, probability[other] * covers, len(probability))
+        total = np.maximum(total, probability + rivals)
+    return probability / total
+
+
 def choose(
     shard: PreparedShard, candidates: Candidates, priority: Array, conflicts: Pairs, flat: bool
 ) -> Bools:

@@ -23,7 +23,7 @@ FEATURES = (
 CONTEXTS = ("always", "by the agreement", "by the share of abstainers")
 
 _MAX_LOG_ODDS = 7.0
-_WEIGHT_SD, _SCALE_SD, _INTERCEPT_SD = 0.15, 0.25, 0.5
+_WEIGHT_SD, _SCALE_SD, _INTERCEPT_SD = 0.15, 0.35, 0.7
 
 # The chance that all who read a span are wrong is at most this many times their disagreement.
 _ERROR_BOUND = 4.0
@@ -148,7 +148,7 @@ class SpanScorer:
         covariance = _WEIGHT_SD**2 * np.eye(len(mean)) + _SCALE_SD**2 * np.outer(mean, mean)
         covariance[0, 0] += _INTERCEPT_SD**2
         weights = fit_weights(design, right, np.ones(len(right)), mean, np.linalg.inv(covariance))
-        return replace(self, weights=tuple(weights.round(6).tolist()), max_error=1.0)
+        return replace(self, weights=tuple(weights.round(6).tolist()))
 
 
 def max_error(agreement: float) -> float:

@@ -51,7 +51,11 @@ def count_voters(corpus: Corpus, silence: Floats | None = None) -> Floats:
 
     Given `silence`, of shape (n_annotators, n_labels), each counts that much where they gave O.
     """
-    looked = corpus.in_scope if corpus.scopes else np.ones((len(corpus.annotators), 1), bool)
+    looked = (
+        corpus.in_scope
+        if corpus.scopes and corpus.labels
+        else np.ones((len(corpus.annotators), 1), bool)
+    )
     weights = looked.astype(float) if silence is None else looked * silence
     by_document = np.zeros((len(corpus), weights.shape[1]))
     np.add.at(by_document, corpus.votes.owners, weights[corpus.votes.values])
