@@ -30,7 +30,8 @@ class Disputes(DisputeSequence):
     errors : array of shape (n_disputes,)
         How many errors the consensus is expected to have there.
     scores : array of shape (n_disputes,)
-        How many errors an answer is expected to remove, there and at the same phrase elsewhere.
+        How many errors an answer is expected to remove, there and at the same phrase elsewhere,
+        by tempered probabilities.
     phrases : array of shape (n_disputes,)
         A number that is equal for disputes about spans on the same words, whatever their case.
 
@@ -121,12 +122,14 @@ def find_disputes(
     spans = find_span_disputes(consensus, votes)
     details = find_detail_disputes(consensus, votes, known)
     errors = np.concatenate([spans.errors, details.errors])
+    by_member = _tempered(spans.error_probability[spans.members.values])
+    gains = [np.bincount(spans.members.owners, by_member, len(spans)), _tempered(details.errors)]
     phrases = np.concatenate([_number_phrases(spans), len(spans) + np.arange(len(details))])
     disputes = Disputes(
         documents=np.concatenate([spans.documents, details.documents]),
         lengths=np.concatenate([np.diff(spans.bounds)[:, 0], details.lengths]),
         errors=errors,
-        scores=_scores(errors, phrases),
+        scores=_scores(np.concatenate(gains), phrases),
         phrases=phrases,
         spans=spans,
         details=details,
@@ -140,6 +143,16 @@ def _number_phrases(disputes: SpanDisputes) -> Ints:
     places = zip(disputes.documents.tolist(), disputes.stretches.tolist(), strict=True)
     phrases = (" ".join(texts[row][start:end].casefold().split()) for row, (start, end) in places)
     return np.array([numbers.setdefault(phrase, len(numbers)) for phrase in phrases], np.int64)
+
+
+def _tempered(probability: Floats) -> Floats:
+    """Take the square root of the odds, so that the order relies less on the model's certainty.
+
+    It moves up the disputes with many readings, even if the model is fairly sure of one of them.
+    """
+    yes, no = np.sqrt(probability.clip(0, 1)), np.sqrt(1 - probability.clip(0, 1))
+    tempered: Floats = yes / (yes + no)
+    return tempered
 
 
 def _scores(errors: Floats, phrases: Ints) -> Floats:

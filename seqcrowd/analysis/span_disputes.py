@@ -39,6 +39,8 @@ class SpanDisputes:
         The candidates, and who could have marked each.
     is_chosen : array of shape (n_candidates,)
         Whether the consensus holds the candidate.
+    error_probability : array of shape (n_candidates,)
+        The probability that the consensus is wrong to hold the candidate, or to lack it.
     may_overlap : array of shape (n_labels, n_labels)
         Whether spans of two labels overlap within one vote often enough to be meant to.
     members : Ragged of shape (n_disputes, ...)
@@ -53,6 +55,7 @@ class SpanDisputes:
     votes: Corpus
     matrix: VoteMatrix
     is_chosen: Bools
+    error_probability: Floats
     may_overlap: Bools
     members: Ragged
     documents: Ints
@@ -150,7 +153,7 @@ def find_span_disputes(consensus: Consensus, votes: Corpus) -> SpanDisputes:
     n_against = matrix.sum_eligible(1.0 * is_voter) - matrix.marks @ (1.0 * is_voter)
     is_contested = (n_against > 0) | (n_voters == 0) | ~is_chosen
     is_contested |= (n_voters < 2) & (probability < _LEAST_UNCONFIRMED)
-    wrong = np.where(is_chosen, 1 - probability, probability)
+    wrong = np.where(is_chosen, 1 - probability, probability).clip(0, 1)
     errors = np.bincount(cluster, wrong * is_considered, n).astype(np.float64)
     is_dispute = np.bincount(cluster, is_contested & is_considered, n) > 0
     disputes = np.flatnonzero(is_dispute & (errors > SETTLED))
@@ -161,6 +164,7 @@ def find_span_disputes(consensus: Consensus, votes: Corpus) -> SpanDisputes:
         votes=votes,
         matrix=matrix,
         is_chosen=is_chosen,
+        error_probability=wrong,
         may_overlap=may_overlap,
         members=members,
         documents=candidates.spans.owners[members.values[heads]],

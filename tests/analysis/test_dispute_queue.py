@@ -55,7 +55,8 @@ def test_a_dispute_lists_each_reading_with_its_voters_and_leaves_out_the_unanimo
         '"Velt" as LOC': (["d"], 0.14),
     }
     assert dispute.consensus is dispute.readings[0]
-    assert dispute.score == pytest.approx(3 / 7 + 1 / 7)
+    # The ORG is wrong at odds of 3 to 4, and the LOC is missing at odds of 1 to 6.
+    assert dispute.score == pytest.approx(1 / (1 + (4 / 3) ** 0.5) + 1 / (1 + 6**0.5))
 
 
 def test_a_span_that_everybody_missed_is_a_dispute_if_the_model_suspects_it():
@@ -82,7 +83,8 @@ def test_a_phrase_in_doubt_in_many_places_comes_first_and_only_once():
 
     queue = disputes_of(split("Una", 2), *[split("Ivo", 1)] * 9, split("IVO", 1))
     assert [x.text for x in queue[:3]] == ["Ivo left", "Una left", "Ivo left"]
-    assert queue.scores.sum() == pytest.approx(queue.errors.sum())
+    assert queue.errors.sum() == pytest.approx(2 / 5 + 10 / 5)
+    assert queue.scores[[0, 2]] == pytest.approx([(1 + 9 / 4) / 3, 3 / 4 / 3])
 
 
 def test_a_consensus_file_gives_the_same_disputes_for_votes_in_any_order(tmp_path):
