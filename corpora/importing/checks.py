@@ -91,7 +91,7 @@ def needless_settings(settings: Settings, used: Collection[str]) -> Iterator[str
         if getattr(settings, name) != getattr(Settings, name) and name not in used:
             if name == "annotator_from":
                 reason += f". To overrule those names, use {option('annotator_per')}"
-            yield f"{option(name)} has no effect: {reason}."
+            yield f"{option(name)} has no effect on the votes: {reason}."
 
 
 def unknown_names(settings: Settings, used: Collection[str]) -> Iterator[str]:

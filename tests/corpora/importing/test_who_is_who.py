@@ -354,8 +354,6 @@ def test_every_layout_gives_the_same_votes_or_a_refusal(format, tmp_path):
     suffix, write, signatures = FORMATS[format]
     random.seed(format)
     layouts = PER_DOCUMENT if format in ("brat", "webanno") else PER_DOCUMENT + PER_PERSON
-    if format == "brat":
-        layouts = [layout for layout in layouts if "/" in layout]
     refused = 0
     for trial, layout in enumerate(layouts * 2):
         people = random.sample(["anna", "bram", "chen", "jo"], 3)
