@@ -57,12 +57,15 @@ from .report.contents import Report as Report
 from .report.groups import plot_groups as plot_groups
 from .report.making import make_report as make_report
 from .sequence.auto import Auto as Auto
+from .sequence.auto_settings import AutoSettings as AutoSettings
 from .sequence.base import SpanModel as SpanModel
 from .sequence.bsc import BSC as BSC
 from .sequence.methods import aggregate as aggregate
 from .sequence.methods import load_model as load_model
 from .sequence.methods import make_model as make_model
 from .storage.shards import ShardedCorpus as ShardedCorpus
+from .text.crf import EncoderCRF as EncoderCRF
+from .text.crf import SparseCRF as SparseCRF
 from .text.tagger import TaggedTokens as TaggedTokens
 from .text.tagger import Tagger as Tagger
 

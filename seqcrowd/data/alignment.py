@@ -25,7 +25,7 @@ _MIN_UNSEEN = 3
 _IS_SPACE = np.strings.isspace(np.arange(0x3002, dtype=np.uint32).view("U1"))
 
 _NO_DOCUMENT = "Answers left out, as their documents are not in the corpus"
-_TEXT_CHANGED = "Answers on parts of a text left out, as that text has changed"
+_TEXT_CHANGED = "Answers by an expert left out, as their text has changed"
 _DROPPED = "Spans dropped, having no token of their own in the other text"
 _SNAPPED = "Spans snapped to the other file's tokens"
 
@@ -180,7 +180,7 @@ def visible(text: str) -> Ints:
     return np.flatnonzero(~_IS_SPACE.take(codes, mode="clip"))
 
 
-def match_documents(source: Documents, target: Documents) -> Ints:
+def match_documents(source: Documents, target: Documents, *, may_differ: bool = False) -> Ints:
     """Return the row in `target` of each document of `source`, or -1.
 
     Documents match by id. They match by text where one has no id, where the two sides share none,
@@ -189,7 +189,8 @@ def match_documents(source: Documents, target: Documents) -> Ints:
     Raises
     ------
     InputError
-        If an id stands for truly different texts, and the texts do not match up either.
+        If an id stands for truly different texts, and the texts do not match up either;
+        unless they `may_differ`.
     """
     rows = [-1 if name is None else target.row_by_id.get(str(name), -1) for name in source.ids]
     if -1 not in rows and all(source.texts[i] == target.texts[row] for i, row in enumerate(rows)):
@@ -205,7 +206,7 @@ def match_documents(source: Documents, target: Documents) -> Ints:
     if is_renumbered and (clashes or isinstance(source.ids[altered[0]], int)):
         warn("Equal ids stand for different texts in two files, so documents were matched by text.")
         rows = [-1] * len(rows)
-    elif clashes:
+    elif clashes and not may_differ:
         raise InputError(
             f"The document {source.ids[clashes[0]]!r} has different texts in two files: "
             f"{source.texts[clashes[0]][:40]!r} and {target.texts[rows[clashes[0]]][:40]!r}",
@@ -226,7 +227,9 @@ def match_documents(source: Documents, target: Documents) -> Ints:
 
 def project(answers: Corpus, documents: Documents) -> Corpus:
     """Move the votes of `answers` onto `documents`, and warn of what has no place there."""
-    rows = match_documents(answers.documents, documents).tolist()
+    # An expert's decisions outlive the texts, so one on a changed text is reported, not refused.
+    are_decisions = answers.n_votes > 0 and bool(answers.is_expert.all())
+    rows = match_documents(answers.documents, documents, may_differ=are_decisions).tolist()
     votes: list[Vote] = []
     troubles: dict[str, list[int]] = defaultdict(list)
     for vote in answers.iter_votes():
@@ -237,7 +240,7 @@ def project(answers: Corpus, documents: Documents) -> Corpus:
         if source == target:
             votes.append(vote._replace(document=row))
             continue
-        if vote.is_expert and vote.gaps and squeeze(source.text) != squeeze(target.text):
+        if vote.is_expert and _is_outdated(vote, source.text, target.text):
             troubles[_TEXT_CHANGED].append(vote.document)
             continue
         covered = complement(vote.gaps, len(source.starts))
@@ -260,3 +263,8 @@ def project(answers: Corpus, documents: Documents) -> Corpus:
         (rows[document], name) for document, name in answers.iter_skips() if rows[document] >= 0
     ]
     return Corpus.from_votes(documents, votes, skips, answers.labels).with_declarations_of(answers)
+
+
+def _is_outdated(vote: Vote, then: str, now: str) -> bool:
+    """Say whether a text has changed too much for a vote: at all, if it covers only a part."""
+    return squeeze(then) != squeeze(now) if vote.gaps else not are_copies(then, now)

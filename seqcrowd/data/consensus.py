@@ -233,7 +233,9 @@ class Consensus(ByDocument[ConsensusDocument]):
     def unpack_spans(self, span: Callable[..., T], rival: Callable[..., Any]) -> list[list[T]]:
         """Return each document's spans, made from the fields of `ConsensusSpan` and `Rival`."""
         owners = self.spans.owners
-        rivals = self._columns(owners[self.rivals.owners], self.rivals.values, self.rival_confidence)
+        rivals = self._columns(
+            owners[self.rivals.owners], self.rivals.values, self.rival_confidence
+        )
         layer = {label: layer_name(labels) for labels in self.layers for label in labels}
         spans = map(
             span,

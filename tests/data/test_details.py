@@ -91,5 +91,5 @@ def test_shards_hold_side_data(corpus, tmp_path):
 def test_a_decision_is_not_moved_onto_a_changed_text():
     decision = Vote(0, "expert", [ACME], [(0, 3)], is_expert=True)
     changed = Documents.from_tokens([["Mira", "works", "at", "Acne"]], ["a"])
-    with pytest.warns(SeqcrowdWarning, match="that text has changed: 1"):
+    with pytest.warns(SeqcrowdWarning, match="text has changed: 1"):
         assert not project(Corpus.from_votes(DOCUMENTS, [decision]), changed).n_votes

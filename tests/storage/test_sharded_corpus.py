@@ -58,6 +58,7 @@ def test_memory_does_not_follow_the_tokens(tmp_path, monkeypatch):
         tracemalloc.stop()
         return highest
 
+    peak(5)  # The first call also imports the readers.
     assert peak(120) < 1.5 * peak(30)
 
 
