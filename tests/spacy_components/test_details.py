@@ -141,6 +141,7 @@ def test_the_aggregator_takes_and_gives_details(corpus, nlp):
         ("span-vote", {"min_share": 1.0}, ALL[1:]),
         ("span-vote", {"min_share": 1.0, "abstains": ["chen"]}, ALL),
         ("span-vote", {"flat": True}, OUTERMOST),
+        pytest.param("auto", {"only_marked": True}, ALL, marks=pytest.mark.slow),
     ],
 )
 def test_the_aggregator_passes_settings_on(method, settings, expected, corpus, nlp):
