@@ -98,7 +98,7 @@ def test_released_documents_go_to_others_and_may_still_come_back(state, tmp_path
 
 
 def test_a_stranger_answering_what_is_out_is_pointed_out(state, returns):
-    with Rounds(state) as rounds, pytest.warns(SeqcrowdWarning, match="--alias"):
+    with Rounds(state) as rounds, pytest.warns(SeqcrowdWarning, match="aliases="):
         rounds.take_in(replace(returns(rounds.out[:1]), annotators=("1", "2", "3", "4")))
 
 
