@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from math import prod, sqrt
 from typing import Any, Self
 
 import msgspec
@@ -14,7 +13,6 @@ from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.details import (
     ConsensusValue,
-    Labelled,
     Schema,
     SettledDetails,
     object_array,
@@ -32,7 +30,11 @@ from seqcrowd.details.questions import (
     as_values,
     iter_questions,
 )
+from seqcrowd.details.support import SpanSupport
 from seqcrowd.details.topics import Outcome, TopicModel
+
+# What nobody gave on exactly the spans of the consensus is kept only from this confidence.
+_MIN_CONFIDENCE_IF_MOVED = 0.3
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,11 @@ class DetailModel:
         def outcome(topic: Topic, answers: Answers, truth: Values | None) -> Outcome:
             return topics[topic].settle(answers, truth)
 
+        support = SpanSupport(consensus)
         for x in questions:
-            yield x, topics[x.topic], outcome(x.topic, x.answers, x.known)
+            found = outcome(x.topic, x.answers, x.known)
+            if not _is_far_fetched(x, found, support):
+                yield x, topics[x.topic], found
 
     def settle(
         self, corpus: Corpus, consensus: Consensus, known: Corpus | None = None
@@ -100,26 +105,25 @@ class DetailModel:
         if corpus.details is None and not has_known and not self.topics:
             return consensus
         details = [SettledDetails({}, {}, {}) for _ in range(len(consensus))]
-        confidence = span_confidence(consensus)
+        support = SpanSupport(consensus)
         models = dict(self.topics)
         for question, model, outcome in self.outcomes(corpus, consensus, known):
             models[question.topic] = model
-            of_spans = [confidence[question.document, span] for span in question.spans]
-            _record(details[question.document], question, model, outcome, of_spans)
+            _record(details[question.document], question, model, outcome, support)
         kinds = {name: model.kind for (group, name), model in models.items() if group != RELATION}
         schema = corpus.schema | Schema(dict(sorted(kinds.items())))
         return replace(consensus, details=object_array(details), schema=schema)
 
 
-def span_confidence(consensus: Consensus) -> dict[tuple[int, Labelled], float]:
-    """Return the confidence of each span, under its document and its triple."""
-    columns = consensus.spans.owners, consensus.spans.values, consensus.span_confidence
-    return {
-        (document, (start, end, consensus.labels[label])): confidence
-        for document, (start, end, label), confidence in zip(
-            *(column.tolist() for column in columns), strict=True
-        )
-    }
+def _is_far_fetched(question: Question, outcome: Outcome, support: SpanSupport) -> bool:
+    """Say whether an outcome is unlikely, and rests only on votes with other bounds or labels."""
+    if not question.spans or not outcome.chosen or not outcome.probabilities:
+        return False
+    confidence = outcome.probabilities[outcome.chosen] * support.probability(question)
+    if confidence >= _MIN_CONFIDENCE_IF_MOVED or question.known is not None:
+        return False
+    givers = {name for name, answer in question.answers if answer != ()}
+    return not givers & support.voters(question)
 
 
 def _record(
@@ -127,11 +131,11 @@ def _record(
     question: Question,
     model: TopicModel,
     outcome: Outcome,
-    of_spans: list[float],
+    support: SpanSupport,
 ) -> None:
-    """Enter an outcome in its document's details. `of_spans` is the confidence of its spans."""
+    """Enter an outcome in its document's details."""
     (group, name), chosen = question.topic, outcome.chosen
-    spans_are_right = _all_right(of_spans)
+    spans_are_right = support.probability(question)
     if group == RELATION:
         for code, relation in zip(chosen, as_relations(question.spans, chosen), strict=True):
             probability = sum(p for codes, p in outcome.probabilities.items() if code in codes)
@@ -148,12 +152,3 @@ def _record(
         details.attributes.setdefault(question.spans[0], {})[name] = settled
     else:
         details.classes[name] = settled
-
-
-def _all_right(confidences: list[float]) -> float:
-    """Return the probability that all of up to two spans are right.
-
-    Linked spans tend to be right or wrong together, so it is taken as the geometric mean of the
-    two extremes: the product, if they were independent, and the minimum.
-    """
-    return sqrt(prod(confidences) * min(confidences, default=1.0))

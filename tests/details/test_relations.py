@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from seqcrowd import DetailModel
 from seqcrowd.data.arrays import Ragged
 from seqcrowd.details.correspondence import correspond
 from tests.details.building import (
@@ -137,3 +138,13 @@ def test_known_answers_fix_what_they_speak_of(answer, labels):
         assert [relation.label for relation in consensus[0].relations] == labels
         assert all(x.confidence == 1 for x in consensus[0].relations if x.label != "works_for")
         assert relations_of(consensus[1]) == EXPECTED
+
+
+def test_a_relation_is_not_moved_between_unsure_spans_of_different_readings():
+    longer = (0, 3, "PER")
+    drawn = said(longer, VELT, relations=[(longer, VELT, "works_for")])
+    corpus = project({"anna": drawn, "bram": said(MIRA)})
+    spans = settled(project({"anna": said(VELT), "bram": said(MIRA)}), "span-vote")
+    assert not DetailModel().settle(corpus, spans)[0].relations
+    sure = replace(spans, span_confidence=spans.span_confidence + 0.4)
+    assert relations_of(DetailModel().settle(corpus, sure)[0]) == EXPECTED
