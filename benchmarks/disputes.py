@@ -11,6 +11,7 @@ the order of ``review``, get as many tokens as the disputes of the queue took.
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -80,7 +81,7 @@ def tokens_read(disputes: Disputes, gold: Corpus) -> int:
 def measure(name: str, splits: Iterable[str]) -> Iterator[tuple[int, int, float, float, float]]:
     """Yield the number of answers, the tokens read, and the F1 of each of `ORDERS`."""
     votes, gold = crowd(name), gold_of(name, splits)
-    votes = Corpus.from_votes(votes.documents, (Vote(*vote) for vote in votes.iter_votes()))
+    votes = replace(votes, details=None)  # Only spans are scored, so only they are asked about.
     consensus, has_gold = seqcrowd.aggregate(votes), gold.votes.lengths > 0
     queue = seqcrowd.review(consensus, votes, by="dispute").queued
     queue = queue.take(np.flatnonzero(has_gold[queue.documents]))
@@ -105,7 +106,8 @@ def main(split: str = "all", plot: str | None = None) -> None:
     """Print a table for each corpus, and save the plot."""
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     for name, axes in zip(BUDGETS, figure.subplots(1, len(BUDGETS)), strict=True):
-        rows = list(measure(name, ("dev", "test") if split == "all" else (split,)))
+        # Only NER has a test split.
+        rows = list(measure(name, ("dev", "test") if (name, split) == ("ner", "all") else ("dev",)))
         print_table(
             [f"Answers on {name}", "Tokens read", *ORDERS],
             ([f"{n:,}", f"{cost:,}", *(f"{x:.1f}" for x in scores)] for n, cost, *scores in rows),
