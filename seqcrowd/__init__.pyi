@@ -63,6 +63,8 @@ from .sequence.bsc import BSC as BSC
 from .sequence.methods import aggregate as aggregate
 from .sequence.methods import load_model as load_model
 from .sequence.methods import make_model as make_model
+from .sequence.sources import Sources as Sources
+from .sequence.span_scoring import SpanScorer as SpanScorer
 from .storage.shards import ShardedCorpus as ShardedCorpus
 from .text.crf import EncoderCRF as EncoderCRF
 from .text.crf import SparseCRF as SparseCRF

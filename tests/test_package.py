@@ -14,15 +14,19 @@ from tests.released.interface import exported, own_members
 ROOT = Path(__file__).parents[1]
 
 # Only the library makes these, so their constructors are no part of the interface.
-MADE_BY_US = {"DetailModel", "Disputes"}
+MADE_BY_US = {"Disputes"}
+# Parts of a fitted model, which users may look at but only the model calls.
+LEARNT_PARTS = {"DetailModel", "Sources", "SpanScorer"}
 
 
 def signatures():
     """Yield each public function, constructor, method and property, with its name."""
     for name, value in exported():
+        if value.__name__ in LEARNT_PARTS:
+            continue
         if value.__name__ not in MADE_BY_US:
             yield name, value
-        if inspect.isclass(value) and value is not seqcrowd.DetailModel:
+        if inspect.isclass(value):
             for member, method in own_members(value):
                 yield f"{name}.{member}", getattr(method, "fget", method)
 

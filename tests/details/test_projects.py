@@ -32,6 +32,7 @@ def consensus(model, simulated):
     return model.predict(simulated[0])
 
 
+@pytest.mark.slow
 def test_a_crowd_of_mixed_skill_beats_counting_votes(simulated, consensus):
     votes, gold = simulated
     ours, counted = (seqcrowd.evaluate(x, gold) for x in (consensus, count_votes(votes)))
@@ -40,6 +41,7 @@ def test_a_crowd_of_mixed_skill_beats_counting_votes(simulated, consensus):
         assert getattr(ours, group).calibration.error < 0.07
 
 
+@pytest.mark.slow
 def test_shards_give_the_same_details(simulated, consensus, tmp_path):
     votes, _ = simulated
     shards = seqcrowd.ShardedCorpus.write([votes[:7], votes[7:150], votes[150:]], tmp_path / "s")
@@ -49,7 +51,12 @@ def test_shards_give_the_same_details(simulated, consensus, tmp_path):
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_details(simulated, consensus):
     distributed = pytest.importorskip("distributed")
-    options = {"processes": False, "protocol": "tcp://", "dashboard_address": "127.0.0.1:0", "set_as_default": False}
+    options = {
+        "processes": False,
+        "protocol": "tcp://",
+        "dashboard_address": "127.0.0.1:0",
+        "set_as_default": False,
+    }
     with distributed.Client(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", **options
     ) as client:
@@ -57,6 +64,7 @@ def test_a_cluster_gives_the_same_details(simulated, consensus):
         assert list(seqcrowd.make_model("ibcc").fit(shards).predict(shards)) == list(consensus)
 
 
+@pytest.mark.slow
 def test_a_saved_model_settles_alike_and_takes_new_annotators(simulated, model, consensus):
     model.save(file := io.BytesIO())
     loaded = seqcrowd.load_model(file)
@@ -71,6 +79,7 @@ def test_relations_join_spans_of_different_layers():
     assert settled(corpus, "mv", layers="labels")[0].relations[0][:3] == (0, 1, "works_for")
 
 
+@pytest.mark.slow
 def test_jsonl_holds_everything(simulated, consensus, tmp_path):
     seqcrowd.write(consensus, tmp_path / "consensus.jsonl")
     back = seqcrowd.read_consensus(tmp_path / "consensus.jsonl")
@@ -90,6 +99,7 @@ def test_jsonl_holds_everything(simulated, consensus, tmp_path):
     assert (list(again), again.schema) == (list(votes), votes.schema)
 
 
+@pytest.mark.slow
 def test_a_relation_out_of_range_is_refused_with_its_place(consensus, tmp_path):
     seqcrowd.write(consensus[1:2], path := tmp_path / "consensus.jsonl")
     line = json.loads(path.read_text())
@@ -111,6 +121,7 @@ def test_files_of_version_2_open():
     assert shard.schema.kinds == {"note": "text"}
 
 
+@pytest.mark.slow
 def test_ratings_follow_skill(simulated, consensus):
     for topic in rate_details(simulated[0], consensus):
         accuracy = [figures.accuracy for figures in topic.annotators.values()]
