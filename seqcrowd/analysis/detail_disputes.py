@@ -13,7 +13,7 @@ from seqcrowd.data.details import Attribute, Labelled, Relation
 from seqcrowd.data.dispute import NO_RELATION, Dispute, Kind, Reading, Subject
 from seqcrowd.data.spans import Span
 from seqcrowd.details.doubts import DetailDispute, DetailReading, doubtful_details
-from seqcrowd.details.model import DetailModel, span_confidence
+from seqcrowd.details.model import DetailModel
 from seqcrowd.details.questions import count_answers
 
 _KINDS: dict[str, Kind] = {"relation": "relation", "attribute": "attribute", "class": "class"}
@@ -107,8 +107,11 @@ def find_detail_disputes(
     if known is not None:
         known = project(known, votes.documents)
     model = DetailModel.fit(count_answers(votes, consensus, known), votes.schema)
-    found, confidence = doubtful_details(votes, consensus, model, known), span_confidence(consensus)
-    errors = [x.score * prod(confidence[x.document, span] for span in x.spans) for x in found]
+    found = doubtful_details(votes, consensus, model, known)
+    spans = zip(consensus.spans.owners.tolist(), consensus.spans.values.tolist(), strict=True)
+    keys = ((row, start, end, consensus.labels[label]) for row, (start, end, label) in spans)
+    confidence = dict(zip(keys, consensus.span_confidence.tolist(), strict=True))
+    errors = [x.score * prod(confidence[x.document, *span] for span in x.spans) for x in found]
     return DetailDisputes(consensus, found, np.array(errors))
 
 
