@@ -38,7 +38,7 @@ def test_a_vote_unpacks_into_four_and_keeps_its_keywords():
     document, annotator, spans, gaps = FULL
     assert (document, annotator, spans, gaps) == FULL
     assert Vote(document, annotator, spans, gaps) != FULL
-    assert FULL == FULL._replace(time=None)
+    assert FULL._replace(time=None) == FULL
     assert FULL._replace(document=5).classes == FULL.classes
     assert copy.deepcopy(FULL) == FULL
 
