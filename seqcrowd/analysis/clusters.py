@@ -15,6 +15,7 @@ from seqcrowd.sequence.voting import Voting
 _MOST_LABELS = 6
 _MOST_FITTED = 1000  # annotators, the busiest, who place the centres
 _CELLS_AT_ONCE = 2**23
+_MOST_CELLS = 2**29
 
 
 class Cluster(NamedTuple):
@@ -42,19 +43,22 @@ def find_clusters(
     """Return at most `n_clusters` clusters, largest first; none if the model has no confusions.
 
     Of more than six labels, the six most often marked take part. Of several layers, the first does.
+    Nor are there clusters if the annotators' confusion tables together are too large to go through.
     """
     model = model.models_[0] if isinstance(model, Layered) else model
     voters, n_votes = np.unique(corpus.votes.values, return_counts=True)
     names = np.array(corpus.annotators, object)[voters]
     uses = np.bincount(corpus.spans.values[:, 2], minlength=len(corpus.labels))
     by_use = [corpus.labels[i] for i in np.argsort(-uses, kind="stable")]
-    labels = sorted([label for label in by_use if label in model.labels_][:_MOST_LABELS])
-    if not has_confusions(model) or not labels or not len(names):
+    covered = model.labels_
+    labels = sorted([label for label in by_use if label in covered][:_MOST_LABELS])
+    n_cells = len(names) * count_tags(covered) ** 3
+    if not has_confusions(model) or not labels or not 0 < n_cells <= _MOST_CELLS:
         return []
     from sklearn.cluster import KMeans
 
     tags = tag_names(labels)
-    confusions = _confusions(model, names.tolist(), tags)
+    confusions = _confusions(model, names.tolist(), tags, covered)
     points = confusions.reshape(len(names), -1)
     fitted = points[np.sort(np.argsort(-n_votes, kind="stable")[:_MOST_FITTED])]
     n_clusters = min(n_clusters, len(np.unique(fitted.round(6), axis=0)))
@@ -69,10 +73,15 @@ def find_clusters(
     ]
 
 
-def _confusions(model: SpanModel, names: list[str], tags: list[str]) -> Floats:
-    """Return the annotators' confusions among some tags, never holding all tags for everyone."""
-    kept = positions(tags, tag_names(model.labels_))
-    step = max(_CELLS_AT_ONCE // count_tags(model.labels_) ** 3, 1)
+def _confusions(
+    model: SpanModel, names: list[str], tags: list[str], covered: tuple[str, ...]
+) -> Floats:
+    """Return the annotators' confusions among some tags of the labels that the model's cover.
+
+    The full tables are never held for everyone at once.
+    """
+    kept = positions(tags, tag_names(covered))
+    step = max(_CELLS_AT_ONCE // count_tags(covered) ** 3, 1)
     parts = []
     with progress.task("Grouping annotators", len(names)) as advance:
         for start in range(0, len(names), step):
