@@ -70,7 +70,7 @@ def draw_demo() -> None:
         )
         page.evaluate(_DRAWN)
         picture = Image.open(io.BytesIO(page.screenshot(full_page=True)))
-    small = picture.quantize(256, Image.Quantize.MEDIANCUT)
+    small = picture.quantize(256, Image.Quantize.MAXCOVERAGE)
     small.save(ROOT / "docs" / "images" / "report.png", optimize=True)
 
 
