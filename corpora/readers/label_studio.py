@@ -127,7 +127,9 @@ def _read_tasks(
 
         for annotation in task.annotations + task.completions:
             user, email = _user(annotation)
-            add(annotation, users.get(user or "", user or email), is_prediction=False)
+            # Exports of several servers, put together, give one id to several addresses.
+            author = (email or users[user]) if user in users else (user or email)
+            add(annotation, author, is_prediction=False)
         if len(record.answers) > 1 and all(answer.is_expert for answer in record.answers):
             context.summary.add(_ALL_GROUND_TRUTH, place)
             for answer in record.answers:
