@@ -59,7 +59,7 @@ def initialise(
         cm_weight=_interpolate(settings.cm_weight, stats),
     )
     word_weight = _interpolate(settings.word_weight, stats) if use_text else 0.0
-    spec = ModelSpec(annotator_model=blend, word_weight=word_weight)
+    spec = ModelSpec(annotator_model=blend, word_weight=word_weight, abstainers=sources.abstainers)
     counts = adjust(majority * accuracy)
     if start is not None:
         counts = (counts + start.onto(data.index)) * 0.5

@@ -55,7 +55,7 @@ class AutoSettings:
     >>> model = seqcrowd.Auto(settings=seqcrowd.AutoSettings(threshold=0.5))
     """
 
-    initial_iterations: int = 4
+    initial_iterations: int = 3
     shrinkage_spans: float = 200
     known_weight: float = 4.0
     seq_weight: Range = (0.75, 0.55)
@@ -66,7 +66,7 @@ class AutoSettings:
 
     tagger_passes: int = 3
     n_folds: int = 4
-    segment_length: int = 100
+    segment_length: int = 50
     sample_tokens: int = 250_000
     encoder_sample_tokens: int = 120_000
     tagger_weight: Range = (3.0, 4.6)

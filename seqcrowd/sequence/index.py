@@ -110,7 +110,7 @@ class Index:
         return Evidence(
             offsets=np.array(documents.offsets, np.int64),
             words=words[documents.words.values],
-            sequence_rows=self._outside[who[corpus.votes.values]].astype(np.int32),
+            sequence_rows=self.outside[who[corpus.votes.values]].astype(np.int32),
             sequence_offsets=np.array(corpus.votes.offsets, np.int64),
             token_rows=token_rows.values,
             token_offsets=token_rows.offsets,
@@ -120,18 +120,18 @@ class Index:
 
     def chain_rows(self, log_likelihood: Floats) -> Floats:
         """Lay a table of cells out as the chain's rows."""
-        outside = log_likelihood[self._outside]
+        outside = log_likelihood[self.outside]
         rows = (-outside)[self._row_annotators]
         rows[: len(log_likelihood)] += log_likelihood
-        rows[self._outside] = outside
+        rows[self.outside] = outside
         return rows
 
     def cell_counts(self, rows: Ints) -> Floats:
         """Turn the chain's statistics of its rows into the counts of the cells."""
-        cells, outside = rows[: len(self.keys)], rows[self._outside]
-        others = np.add.reduceat(cells, self._outside) - outside + rows[len(self.keys) :]
+        cells, outside = rows[: len(self.keys)], rows[self.outside]
+        others = np.add.reduceat(cells, self.outside) - outside + rows[len(self.keys) :]
         counts = cells * UNIT
-        counts[self._outside] = (outside - others) * UNIT
+        counts[self.outside] = (outside - others) * UNIT
         return counts
 
     @property
@@ -139,7 +139,7 @@ class Index:
         return len(self.annotators), self.n_tags, self.n_tags
 
     @cached_property
-    def _outside(self) -> Ints:
+    def outside(self) -> Ints:
         """Each annotator's O-after-O cell, which is their first."""
         return np.searchsorted(self.keys, np.arange(len(self.annotators)) * self.n_tags**2)
 

@@ -39,6 +39,8 @@ class ModelSpec:
         Whether a tag depends on the one before.
     word_weight, transition_weight : float
         The powers to which those likelihoods are raised. At 0 the words are ignored.
+    abstainers : tuple of str
+        The annotators whose O after O is no evidence for any tag.
     """
 
     annotator_model: AnnotatorModel
@@ -48,14 +50,18 @@ class ModelSpec:
     word_prior: float = 1.0
     word_weight: float = 1.0
     transition_weight: float = 1.0
+    abstainers: tuple[str, ...] = ()
 
     def m_step(self, counts: ExpectedCounts, state: Any = None) -> MStep:
         """Return the expected log probabilities under the posterior that these counts give."""
         annotators = self._annotators(counts, state)
         words, word_divergence = self._words(counts)
         transitions, transition_divergence = self.transitions(counts)
-        # On a common grid sums are exact, so the order of the annotators cannot tip a tie.
         log_likelihood = annotators.log_likelihood
+        if self.abstainers:
+            index = counts.index
+            log_likelihood[index.outside[np.isin(index.annotators, self.abstainers)]] = 0
+        # On a common grid sums are exact, so the order of the annotators cannot tip a tie.
         log_likelihood /= UNIT
         np.rint(log_likelihood, out=log_likelihood)
         log_likelihood *= UNIT

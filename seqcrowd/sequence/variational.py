@@ -32,6 +32,12 @@ _one_m_step_at_a_time = threading.Lock()
 class VariationalModel(SpanModel):
     """A model whose learnt state is a `ModelSpec` and its expected counts."""
 
+    @property
+    def confusion_labels_(self) -> tuple[str, ...]:
+        """The labels whose tags `confusion` covers: all, unless `Auto` has pooled the rarest."""
+        self._check_fitted()
+        return self._counts.index.labels
+
     def confusion(self, annotators: Sequence[str] | None = None) -> Floats:
         self._check_fitted()
         names = self.annotators_ if annotators is None else annotators

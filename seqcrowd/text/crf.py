@@ -42,7 +42,7 @@ class SparseCRF(Tagger):
     """
 
     epochs: int = 2
-    rate: float = 0.3
+    rate: float = 0.4
 
     def features(self, documents: Documents) -> Array:
         return hash_features(documents)
