@@ -6,8 +6,11 @@ import numpy as np
 
 from seqcrowd.annotators.base import AnnotatorModel, Cells, Posterior
 from seqcrowd.chain.dirichlet import digamma_and_kl
-from seqcrowd.data.arrays import Floats
+from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.data.tags import is_inside, legal_moves
+
+# With more classes, a table by three tags is large, and only its rows in use are made.
+_MAX_TABLE_CLASSES = 64
 
 
 class ConfusionMatrix(AnnotatorModel):
@@ -50,9 +53,22 @@ class SequentialConfusionMatrix(ConfusionMatrix):
     sequential: ClassVar[bool] = True
 
     def prior_table(self, cells: Cells, counts: Floats) -> Floats:
-        n_classes = cells.n_classes
+        tags = np.arange(cells.n_classes)
+        previous, given = np.divmod(np.arange(len(tags) ** 2), len(tags))
+        return self._prior_rows(previous, given, len(tags)).reshape(len(tags), len(tags), -1)
+
+    def _prior(self, cells: Cells, counts: Floats) -> tuple[Floats, Floats]:
+        is_own_table = type(self).prior_table is SequentialConfusionMatrix.prior_table
+        if cells.n_classes <= _MAX_TABLE_CLASSES or not is_own_table:
+            return super()._prior(cells, counts)
+        n_legal = legal_moves(cells.n_classes).sum(axis=1)[cells.previous[cells.contexts[0]], None]
+        rows = self._prior_rows(cells.previous, cells.given, cells.n_classes)
+        return rows, self.base * n_legal + self.bonus
+
+    def _prior_rows(self, previous: Ints, given: Ints, n_classes: int) -> Floats:
+        """Return the prior counts of pairs of previous and given tag, under each true tag."""
         legal, tags = legal_moves(n_classes), np.arange(n_classes)
-        table = np.repeat(self.base * legal[:, :, None], n_classes, axis=2).astype(float)
         right = tags - (is_inside(tags) & ~legal)
-        table[tags[:, None], right, tags] += self.bonus
-        return table
+        rows: Floats = self.bonus * (right[previous] == given[:, None]).astype(float)
+        rows += self.base * legal[previous, given, None]
+        return rows
