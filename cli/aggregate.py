@@ -33,8 +33,7 @@ def command(
     ] = None,
 ) -> None:
     """Find the consensus: the right spans, and how sure each is."""
-    from seqcrowd.data.corpus import Corpus
-    from seqcrowd.sequence.findings import Findings
+    from seqcrowd.cli.results import write_consensus
 
     read = [*inputs.paths, inputs.texts, *fitting.paths]
     output.check(read)
@@ -45,23 +44,22 @@ def command(
     fitting.build()
     inputs.set_aside(fitting.known, fitting.tune_on)
 
-    findings = Findings()
     with scaling.votes(inputs, fitting.threads, unvoted=fitting.model is not None) as votes:
         model, known = fitting.fitted(votes, inputs)
-        shards = findings.predict(model, votes, known, min_confidence)
-        output.write(next(shards) if isinstance(votes, Corpus) else shards)
-    _summarise(findings, min_confidence, compare=fitting.method != "mv")
+        findings = write_consensus(model, votes, known, min_confidence, output)
+    _summarise(findings, min_confidence, fitting.method)
     if save_model is not None:
         model.save(save_model)
     say(f"Wrote {output.place}{f' and the model {save_model}' if save_model else ''}.")
 
 
-def _summarise(found: "Findings", min_confidence: float, *, compare: bool) -> None:
+def _summarise(found: "Findings", min_confidence: float, method: str | None) -> None:
     from seqcrowd.details.summary import describe_details
     from seqcrowd.sequence.findings import DOUBTFUL
 
     labels = [f"{n:,} {label}" for label, n in found.labels.most_common(_MOST_LABELS)]
-    labels += ["..."] * (len(found.labels) > _MOST_LABELS)
+    if len(found.labels) > _MOST_LABELS:
+        labels.append("...")
     kinds = f" ({', '.join(labels)})" if len(labels) > 1 else ""
     say(
         f"Found {count(found.labels.total(), 'span')}{kinds}, "
@@ -69,7 +67,15 @@ def _summarise(found: "Findings", min_confidence: float, *, compare: bool) -> No
     )
     if min_confidence:
         say(f"  Left out {count(found.left_out, 'span')} below a confidence of {min_confidence:g}.")
-    if compare:
+    if method not in ("mv", "span-vote"):
+        advice = ""
+        if method in (None, "auto") and (found.unmarked or found.overruled):
+            advice = " With --only-marked the votes alone settle those."
+        say(
+            f"  {count(found.unmarked, 'span')} that nobody marked; "
+            f"{count(found.overruled, 'unanimous span')} overruled.{advice}"
+        )
+    if method != "mv":
         say(
             f"  Against majority vote: {found.same:,} the same, {found.changed:,} with other "
             f"bounds or another label, {found.added:,} added, {found.removed:,} removed."

@@ -1,5 +1,6 @@
 """The options that choose and fit a span method, for every command that aggregates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from seqcrowd.cli.inputs import Inputs
-from seqcrowd.cli.terminal import say
+from seqcrowd.cli.terminal import count, say
 from seqcrowd.errors import InputError, option
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _METHODS = (
     "auto, span-vote, mv, ds, ibcc, mace, hmm-crowd, bsc-acc, bsc-spam, bsc-cv, bsc-cm or bsc-seq"
 )
+_MOST_NAMES = 20
 _NOT_SETTINGS = ("method", "known", "tune_on", "model", "prior", "layers", "threads")
 
 
@@ -112,6 +114,7 @@ class Fitting:
             prior = load_model(self.prior) if self.prior else None
             model.fit(corpus, known=known, tune_on=tune_on, prior=prior)
         say(f"Method {self.model or self.method or 'auto'}: {model.describe()}.")
+        _name_abstainers(model)
         return model, known
 
     def build(self) -> "SpanModel":
@@ -133,3 +136,20 @@ class Fitting:
             n_jobs=self.threads,
             **{name: value for name, value in given.items() if name not in _NOT_SETTINGS},
         )
+
+
+def _name_abstainers(model: "SpanModel") -> None:
+    from seqcrowd.sequence.auto import Auto
+
+    if names := model.abstainers_:
+        sources = count(len(names), "source")
+        say(f"  Silence is no evidence from {sources}: {_listed(names)}. See --abstains.")
+    if isinstance(model, Auto) and (unused := model.unused_labels_):
+        cases = [f"{name} ({_listed(labels)})" for name, labels in unused.items()]
+        say(f"  Taken not to look for some labels: {_listed(cases)}.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        return f"{', '.join(names[:_MOST_NAMES])} and {len(names) - _MOST_NAMES:,} more"
+    return ", ".join(names)

@@ -89,7 +89,10 @@ def guarded() -> Iterator[None]:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}.")
     except MemoryError:
-        _fail("Out of memory. For a large corpus, see --shard-size of seqcrowd aggregate.")
+        _fail(
+            "Out of memory. For a large corpus, see --shard-size of seqcrowd aggregate. For "
+            "hundreds of labels, use the default method or span-vote."
+        )
     except KeyboardInterrupt:
         sys.exit(130)
     finally:

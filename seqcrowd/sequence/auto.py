@@ -63,8 +63,10 @@ class Auto(VariationalModel):
     Attributes
     ----------
     labels_, annotators_, abstainers_ : tuple of str
+    unused_labels_ : dict of str to tuple of str
+        The labels that some sources evidently do not look for.
     sources_ : Sources
-        Each source's coverage and unused labels, and the agreement among them.
+        Each source's coverage, and the agreement among them.
     nested_labels_ : tuple of pairs of str
         The labels whose spans annotators nest.
     spec_ : ModelSpec
@@ -95,6 +97,11 @@ class Auto(VariationalModel):
     @property
     def sources_(self) -> Sources:
         return self._candidate_model.sources
+
+    @property
+    def unused_labels_(self) -> dict[str, tuple[str, ...]]:
+        self._check_fitted()
+        return {} if self._candidates is None else self._candidates.sources.unused_labels
 
     @property
     def nested_labels_(self) -> tuple[tuple[str, str], ...]:
@@ -156,8 +163,9 @@ class Auto(VariationalModel):
     def _choose_tagger(self, earlier: "Auto | None") -> Tagger | None:
         """Return the tagger to train: the one that was asked for, else the prior model's kind."""
         check_choice("tuning metric", self.tune_metric, METRICS)
-        if self.tagger is not None and (
-            self.encoder or isinstance(self.tagger, type) or not isinstance(self.tagger, Tagger)
+        own: object = self.tagger
+        if own is not None and (
+            self.encoder or isinstance(own, type) or not isinstance(own, Tagger)
         ):
             raise InputError(
                 f"{option('tagger')} takes an instance of a subclass of seqcrowd.Tagger",
@@ -184,7 +192,8 @@ class Auto(VariationalModel):
         """Learn from a sample who abstains, how well the sources agree, and which labels nest."""
         infer = not forbids_inference(self.abstains)
         sources = Sources.estimate(sample, declared_abstainers(self.abstains, stats), infer)
-        nested, shifts = nested_labels(sample), {}
+        nested = nested_labels(sample)
+        shifts: dict[str, float] = {}
         if earlier is not None and earlier._candidates is not None:
             sources = sources.after(earlier.sources_, infer)
             nested = tuple(sorted({*nested, *earlier.nested_labels_}))

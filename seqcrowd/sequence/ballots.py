@@ -57,4 +57,6 @@ class Ballots:
 
     def unanimous(self, abstains: Bools) -> Bools:
         """Return the candidates that every ballot which counts marks, and at least one."""
-        return (self.sum(self.marks) > 0) & (self.sum(self.counted(abstains) & ~self.marks) == 0)
+        n_marks = self.sum(self.marks)
+        unanimous: Bools = (n_marks > 0) & (n_marks == self.sum(self.counted(abstains)))
+        return unanimous

@@ -1,7 +1,7 @@
 """What every aggregator of spans offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, BinaryIO, ClassVar, Self
@@ -18,7 +18,7 @@ from seqcrowd.details.questions import AnswerCounts, count_answers
 from seqcrowd.errors import InputError
 from seqcrowd.estimator import Estimator
 from seqcrowd.execution.placement import AnyCorpus, as_shards
-from seqcrowd.execution.shards import Shards
+from seqcrowd.execution.shards import R, Shards
 from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.fit_data import FitData
 from seqcrowd.sequence.prepared import CorpusStats, PreparedShard, warn_of_overlaps
@@ -130,8 +130,14 @@ class SpanModel(Estimator, ABC):
         self, corpus: AnyCorpus, *, known: Corpus | None = None
     ) -> Iterator[Consensus]:
         """Like `predict`, but yield the consensus of one shard after another."""
+        return self.map_consensus(_second, corpus, known)
+
+    def map_consensus(
+        self, function: Callable[[Corpus, Consensus], R], corpus: AnyCorpus, known: Corpus | None
+    ) -> Iterator[R]:
+        """Yield ``function(votes, consensus)`` for each shard, computed where the shard is."""
         self._check_fitted()
-        shards = as_shards(corpus, self.n_jobs)
+        shards = as_shards(_split_for(corpus, known), self.n_jobs)
         answers = Answers.find_known(known, shards)
         labels = shards.sum(CorpusStats.of).labels
         if answers is not None:
@@ -142,7 +148,7 @@ class SpanModel(Estimator, ABC):
                 f"{', '.join(self.labels_) or 'O'}",
                 "Map the label to one of those, or fit the model again",
             )
-        return self._predict(shards, answers)
+        return self._predict(function, shards, answers)
 
     def fit_predict(
         self, corpus: AnyCorpus, *, known: Corpus | None = None, **others: Any
@@ -170,12 +176,17 @@ class SpanModel(Estimator, ABC):
     @abstractmethod
     def _fit(self, data: FitData, prior: "SpanModel | None", start: "SpanModel | None") -> None: ...
 
-    def _predict(self, shards: Shards[Corpus], known: Answers | None) -> Iterator[Consensus]:
+    def _predict(
+        self,
+        function: Callable[[Corpus, Consensus], R],
+        shards: Shards[Corpus],
+        known: Answers | None,
+    ) -> Iterator[R]:
         truth = None if known is None else known.truth
         self._warn_of_overlaps(shards, truth)
         with progress.task("Decoding", len(shards)) as advance:
-            for consensus in shards.map(_consensus, self, truth):
-                yield consensus
+            for result in shards.map(_of_consensus, function, self, truth):
+                yield result
                 advance(1)
 
     def _warn_of_overlaps(self, shards: Shards[Corpus], truth: Corpus | None) -> None:
@@ -219,8 +230,17 @@ def _split_for(corpus: AnyCorpus, known: Corpus | None) -> AnyCorpus:
     return corpus
 
 
-def _consensus(votes: Corpus, model: SpanModel, truth: Corpus | None) -> Consensus:
-    return model._details.settle(votes, model._choose_spans(votes, truth), truth)
+def _of_consensus(
+    votes: Corpus,
+    function: Callable[[Corpus, Consensus], R],
+    model: SpanModel,
+    truth: Corpus | None,
+) -> R:
+    return function(votes, model._details.settle(votes, model._choose_spans(votes, truth), truth))
+
+
+def _second(votes: Corpus, consensus: Consensus) -> Consensus:
+    return consensus
 
 
 def _count_answers(votes: Corpus, model: SpanModel, truth: Corpus | None) -> AnswerCounts:

@@ -1,19 +1,18 @@
-"""What a consensus amounts to, beside majority vote."""
+"""Count what a consensus holds, and where it departs from the votes."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Self
 
 import numpy as np
 
 from seqcrowd.data.arrays import Ragged
+from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.consensus import Consensus
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import decode_spans
 from seqcrowd.details.summary import count_details
-from seqcrowd.execution.placement import AnyCorpus, as_shards
 from seqcrowd.metrics.matching import covered_share, has_equal
-from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.prepared import PreparedShard
 from seqcrowd.sequence.vote_shares import majority_tags
 
@@ -23,53 +22,62 @@ DOUBTFUL = 0.8
 
 @dataclass
 class Findings:
-    """Running counts of spans: by label, by how sure, and by how they differ from majority vote."""
+    """Counts of a consensus's spans. Those of its shards add up.
+
+    Attributes
+    ----------
+    labels, details : Counter
+    left_out, doubtful : int
+        The spans below the least confidence asked for, and the kept ones below `DOUBTFUL`.
+    unmarked, overruled : int
+        The chosen spans that nobody marked, and the rejected ones that every vote on their
+        document holds.
+    same, changed, added, removed : int
+        How the spans differ from majority vote's.
+    """
 
     labels: Counter[str] = field(default_factory=Counter)
     details: Counter[str] = field(default_factory=Counter)
     left_out: int = 0
     doubtful: int = 0
+    unmarked: int = 0
+    overruled: int = 0
     same: int = 0
     changed: int = 0
     added: int = 0
     removed: int = 0
 
-    def predict(
-        self, model: SpanModel, votes: AnyCorpus, known: Corpus | None, min_confidence: float = 0.0
-    ) -> Iterator[Consensus]:
-        """Yield the consensus, whole for a corpus in memory and else by shards, and count it."""
-        layers = model.layers_
-        if isinstance(votes, Corpus):
-            results = iter([(model.predict(votes, known=known), _majority(votes, layers))])
-        else:
-            shards = as_shards(votes, model.n_jobs)
-            predicted = model.predict_shards(shards, known=known)
-            results = zip(predicted, shards.map(_majority, layers), strict=True)
-        for consensus, majority in results:
-            kept = consensus.confident(min_confidence) if min_confidence else consensus
-            self.left_out += len(consensus.span_confidence) - len(kept.span_confidence)
-            self.doubtful += int((kept.span_confidence < DOUBTFUL).sum())
-            self.details += count_details(kept)
-            for layer, theirs in zip(layers, majority, strict=True):
-                self._compare(kept.to_corpus().with_labels(layer), theirs)
-            yield kept
+    @classmethod
+    def of(cls, votes: Corpus, whole: Consensus, kept: Consensus) -> Self:
+        """Count a consensus, of which `kept` is the part that is confident enough."""
+        marked = Candidates.from_corpus(votes.with_labels(whole.labels))
+        unanimous = marked.voters.lengths == votes.votes.lengths[marked.spans.owners]
+        counts = np.bincount(kept.spans.values[:, 2], minlength=len(kept.labels))
+        found = cls(
+            labels=Counter(dict(zip(kept.labels, counts.tolist(), strict=True))),
+            details=count_details(kept),
+            left_out=len(whole.span_confidence) - len(kept.span_confidence),
+            doubtful=int(np.sum(kept.span_confidence < DOUBTFUL)),
+            unmarked=int(np.sum(kept.voters.lengths == 0)),
+            overruled=int(np.sum(unanimous & ~has_equal(marked.spans, whole.spans))),
+        )
+        for layer in kept.layers or (kept.labels,):
+            tags = majority_tags(PreparedShard.of(votes, layer))
+            majority = decode_spans(tags, votes.documents.offsets)
+            found._compare(kept.to_corpus().with_labels(layer).spans, majority)
+        return found
 
-    def _compare(self, consensus: Corpus, theirs: Ragged) -> None:
-        ours = consensus.spans
-        counts = np.bincount(ours.values[:, 2], minlength=len(consensus.labels))
-        self.labels += dict(zip(consensus.labels, counts.tolist(), strict=True))
+    def __iadd__(self, other: Self) -> Self:
+        for name in (count.name for count in fields(self)):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        return self
+
+    def _compare(self, ours: Ragged, theirs: Ragged) -> None:
         same, touched = int(has_equal(ours, theirs).sum()), _count_touching(ours, theirs)
         self.same += same
         self.changed += touched - same
         self.added += len(ours.values) - touched
         self.removed += len(theirs.values) - _count_touching(theirs, ours)
-
-
-def _majority(corpus: Corpus, layers: tuple[tuple[str, ...], ...]) -> list[Ragged]:
-    offsets = corpus.documents.offsets
-    return [
-        decode_spans(majority_tags(PreparedShard.of(corpus, labels)), offsets) for labels in layers
-    ]
 
 
 def _count_touching(spans: Ragged, others: Ragged) -> int:

@@ -45,6 +45,11 @@ class Layered(SpanModel):
         self._check_fitted()
         return tuple(model.labels_ for model in self.models_)
 
+    @property
+    def abstainers_(self) -> tuple[str, ...]:
+        self._check_fitted()
+        return tuple(sorted(set.intersection(*(set(model.abstainers_) for model in self.models_))))
+
     def describe(self) -> str:
         return "; ".join(f"{layer_name(m.labels_)}: {m.describe()}" for m in self.models_)
 
