@@ -10,7 +10,7 @@ from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.tags import count_tags, tag_names
 from seqcrowd.sequence.base import SpanModel
 from seqcrowd.sequence.layers import Layered
-from seqcrowd.sequence.voting import Voting
+from seqcrowd.sequence.variational import VariationalModel
 
 _MOST_LABELS = 6
 _MOST_FITTED = 1000  # annotators, the busiest, who place the centres
@@ -34,7 +34,11 @@ class Cluster(NamedTuple):
 
 def has_confusions(model: SpanModel) -> bool:
     """Return whether a fitted model has learnt how each annotator errs, as voting has not."""
-    return not isinstance(model.models_[0] if isinstance(model, Layered) else model, Voting)
+    return isinstance(_first_layer(model), VariationalModel)
+
+
+def _first_layer(model: SpanModel) -> SpanModel:
+    return model.models_[0] if isinstance(model, Layered) else model
 
 
 def find_clusters(
@@ -45,20 +49,22 @@ def find_clusters(
     Of more than six labels, the six most often marked take part. Of several layers, the first does.
     Nor are there clusters if the annotators' confusion tables together are too large to go through.
     """
-    model = model.models_[0] if isinstance(model, Layered) else model
+    model = _first_layer(model)
+    if not isinstance(model, VariationalModel):
+        return []
     voters, n_votes = np.unique(corpus.votes.values, return_counts=True)
     names = np.array(corpus.annotators, object)[voters]
     uses = np.bincount(corpus.spans.values[:, 2], minlength=len(corpus.labels))
     by_use = [corpus.labels[i] for i in np.argsort(-uses, kind="stable")]
-    covered = model.labels_
+    covered = model.confusion_labels_
     labels = sorted([label for label in by_use if label in covered][:_MOST_LABELS])
     n_cells = len(names) * count_tags(covered) ** 3
-    if not has_confusions(model) or not labels or not 0 < n_cells <= _MOST_CELLS:
+    if not labels or not 0 < n_cells <= _MOST_CELLS:
         return []
     from sklearn.cluster import KMeans
 
     tags = tag_names(labels)
-    confusions = _confusions(model, names.tolist(), tags, covered)
+    confusions = _confusions(model, names.tolist(), tags)
     points = confusions.reshape(len(names), -1)
     fitted = points[np.sort(np.argsort(-n_votes, kind="stable")[:_MOST_FITTED])]
     n_clusters = min(n_clusters, len(np.unique(fitted.round(6), axis=0)))
@@ -73,13 +79,12 @@ def find_clusters(
     ]
 
 
-def _confusions(
-    model: SpanModel, names: list[str], tags: list[str], covered: tuple[str, ...]
-) -> Floats:
-    """Return the annotators' confusions among some tags of the labels that the model's cover.
+def _confusions(model: VariationalModel, names: list[str], tags: list[str]) -> Floats:
+    """Return the annotators' confusion matrices, restricted to some tags.
 
     The full tables are never held for everyone at once.
     """
+    covered = model.confusion_labels_
     kept = positions(tags, tag_names(covered))
     step = max(_CELLS_AT_ONCE // count_tags(covered) ** 3, 1)
     parts = []

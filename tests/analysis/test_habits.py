@@ -1,5 +1,6 @@
 import pytest
 
+from seqcrowd import Auto, AutoSettings
 from seqcrowd.analysis.copying import find_copies
 from seqcrowd.analysis.vote_matrix import VoteMatrix
 from seqcrowd.report.making import make_report
@@ -133,3 +134,14 @@ def test_clusters_of_many_labels_keep_the_commonest():
     line = " ".join(f"[w L{i}]" for i in range(8) for _ in range(i + 1))
     (cluster,) = make_report(crowd({"a": line, "b": line}), "bsc-cm").clusters
     assert (cluster.previous, cluster.tags[1], len(cluster.tags)) == ([None], "B-L2", 13)
+
+
+def test_clusters_are_formed_where_the_default_pools_rare_labels():
+    line = " ".join(f"[w L{i}]" for i in range(10) for _ in range(i + 1))
+    corpus = crowd({"a": line, "b": line})
+    model = Auto(use_text=False, settings=AutoSettings(max_chain_labels=8)).fit(corpus)
+    (cluster,) = make_report(corpus, model).clusters
+    assert cluster.tags[1::2] == [f"B-L{i}" for i in range(4, 10)]
+    # Both agree throughout, so each true label is most often given as itself.
+    after_o = cluster.matrices[0]
+    assert [row.index(max(row)) for row in after_o[1::2]] == [1, 3, 5, 7, 9, 11]
