@@ -18,8 +18,9 @@ from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.dispute import Dispute, Reading
 from seqcrowd.data.spans import Span
 
-# A span that nobody marked is considered from this probability on.
-_LEAST_PROPOSAL = 0.1
+# A span that nobody marked is considered from this probability on. Where annotators nest spans,
+# the model's proposals are seldom right, since the chain of tags cannot judge an inner span.
+_LEAST_PROPOSAL, _LEAST_PROPOSAL_IF_NESTED = 0.1, 0.3
 # A span that fewer than two read is a dispute below this probability.
 _LEAST_UNCONFIRMED = 0.9
 # Two labels may overlap if the votes overlap them at this share of the rarer one's spans.
@@ -138,9 +139,10 @@ def find_span_disputes(consensus: Consensus, votes: Corpus) -> SpanDisputes:
     probability, n_voters = candidates.probability, candidates.voters.lengths
     is_chosen = np.zeros(len(candidates), bool)
     is_chosen[candidates.find(consensus.spans)] = True
-    is_considered = is_chosen | (n_voters > 0) | (probability >= _LEAST_PROPOSAL)
-
     may_overlap, together = _overlaps_within_votes(votes, candidates)
+    least = _LEAST_PROPOSAL_IF_NESTED if may_overlap.any() else _LEAST_PROPOSAL
+    is_considered = is_chosen | (n_voters > 0) | (probability >= least)
+
     first, second = overlapping_pairs(candidates.spans)
     competes = is_considered[first] & is_considered[second]
     competes &= _compete(candidates, first, second, may_overlap, together, is_chosen)

@@ -12,7 +12,7 @@ from seqcrowd.analysis.examples import Example, Excerpt
 from seqcrowd.report.contents import Report
 from seqcrowd.report.drawing import label_colours
 
-_LEAST_RIVAL = 0.1
+_LEAST_RIVAL = 0.2
 _MOST_NAMES = 2  # beside a reading; any others are counted
 
 

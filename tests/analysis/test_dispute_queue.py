@@ -66,6 +66,19 @@ def test_a_span_that_everybody_missed_is_a_dispute_if_the_model_suspects_it():
     assert summary(dispute) == {'no span on "Una"': (["a", "b"], 0.6), '"Una" as PER': ([], 0.4)}
 
 
+@pytest.mark.parametrize(
+    ("line", "asked"),
+    [
+        ("[Ivo PER] met Una and Renn", {"Una", "Renn"}),
+        ("[[Ivo PER] met SAID] Una and Renn", {"Renn"}),
+    ],
+)
+def test_where_spans_nest_only_a_likelier_missed_span_is_a_dispute(line, asked):
+    corpus = crowd(dict.fromkeys("ab", line))
+    consensus = by_shares(corpus, [((2, 3, 0), 0.15), ((4, 5, 0), 0.4)])
+    assert {x.text[x.start : x.end] for x in find_disputes(consensus, corpus)} == asked
+
+
 def test_a_long_quotation_does_not_swallow_the_disputes_inside_it():
     first = "[so [Ivo PER] met [Una PER] in [Tarnby LOC] today SAID] he said"
     second = "so [[Ivo ORG] met [Una PER] in Tarnby today SAID] he said"
