@@ -110,7 +110,8 @@ def _print_annotators(report: "Report") -> None:
     if any(row["listed_strings"] for row in rows):
         columns["% not in text"] = [points(row["unplaced_rate"], 1) for row in rows]
     columns["Habits"] = [
-        "Abstains" if x["abstains"] and not x["habits"] else "; ".join(x["habits"]) for x in rows
+        "; ".join(["Abstains", *row["habits"]] if row["abstains"] else row["habits"])
+        for row in rows
     ]
     title = "Annotators, each against the others"
     if report.summary.known_documents:
@@ -136,7 +137,7 @@ def _print_agreement(report: "Report") -> None:
     )
     if report.detail_agreement:
         print_table(
-            ["Question", "Name", "Items", "Same answer", "Alpha"],
+            ["Question", "Name", "Items", "Same answer", "Alpha of given values"],
             (
                 [x.group, x.name, f"{x.items:,}", points(x.agreement), decimal(x.alpha)]
                 for x in report.detail_agreement

@@ -56,7 +56,7 @@ def _weak_labels(report: Report) -> Iterator[Step]:
         yield Step(
             "weak_labels",
             f"Define {listing([str(row.label) for row, _ in weak])} more sharply",
-            f"Two annotators agree on {worst.label} at an exact F1 of {points(worst.exact_f1)}, "
+            f"Annotators agree on {worst.label} at an exact F1 of {points(worst.exact_f1)}, "
             f"against {points(typical)} on the other labels.",
             [],
         )
@@ -93,7 +93,7 @@ def _boundaries(report: Report) -> Iterator[Step]:
         yield Step(
             "boundaries",
             "Say in the guidelines where a span starts and ends",
-            f"Two annotators overlap on {overall.overlap_f1:.0%} of their spans, but agree "
+            f"Annotators overlap on {overall.overlap_f1:.0%} of their spans, but agree "
             f"exactly on only {overall.exact_f1:.0%}.",
             [],
         )

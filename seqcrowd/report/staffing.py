@@ -59,7 +59,7 @@ def feedback(report: Report) -> Iterator[Step]:
         yield Step(
             "inconsistent",
             f"Ask {count(len(names), 'annotator')} to keep to one reading of a phrase",
-            f"They read {listing(phrases)} now one way and now another.",
+            f"They label {listing(phrases)} differently from place to place.",
             names,
         )
     if partial := _with_habit(report, "never_uses"):
