@@ -21,8 +21,8 @@ from seqcrowd.metrics.coverage import is_covered, is_witnessed, spans_by_documen
 from seqcrowd.metrics.error_kinds import Cases, find_errors
 from seqcrowd.sequence.base import SpanModel
 
-#: A document with more votes than this loses several of them in each round.
-MOST_ROUNDS = 12
+# Each fold costs a decoding. Three quarters of very many votes give the same reference as all.
+_FOLDS, _FOLDS_OF_MANY_VOTES, _MANY_VOTES = 12, 4, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,12 +115,12 @@ def against_the_others(
     Unless the model `nests` spans, the reference gains the inner ones that half the others marked.
     `corpus` has the model's labels.
     """
-    rounds, is_repeat = _rounds(corpus, together)
-    n_rounds = int(rounds.max(initial=0)) + 1
+    folds, is_repeat = _folds(corpus, together)
+    n_folds = int(folds.max(initial=0)) + 1
     parts = []
-    with progress.task("Rating annotators", n_rounds) as advance:
-        for i in range(n_rounds):
-            parts.append(_withhold(corpus, rounds == i, is_repeat, model, known, nests))
+    with progress.task("Rating annotators", n_folds) as advance:
+        for i in range(n_folds):
+            parts.append(_withhold(corpus, folds == i, is_repeat, model, known, nests))
             advance(1)
     return Comparison.concatenate(parts)
 
@@ -129,7 +129,7 @@ def consensus_without_repeats(
     corpus: Corpus, model: SpanModel, known: Corpus | None, together: Sequence[tuple[int, int]]
 ) -> Consensus:
     """Return the consensus with one vote for those who go together, as in every reference."""
-    _, is_repeat = _rounds(corpus, together)
+    _, is_repeat = _folds(corpus, together)
     return _predict(model, corpus.keep_votes(~is_repeat), known)
 
 
@@ -144,10 +144,15 @@ def _predict(model: SpanModel, votes: Corpus, known: Corpus | None) -> Consensus
         return model.predict(replace(votes, details=None), known=answers)
 
 
-def _rounds(corpus: Corpus, together: Sequence[tuple[int, int]]) -> tuple[Ints, Bools]:
-    """Return the round in which each vote is withheld, and whether its group has voted before.
+def count_folds(corpus: Corpus) -> Ints:
+    """Return the most folds into which each document's votes are split, to be withheld in turn."""
+    return np.where(corpus.votes.lengths < _MANY_VOTES, _FOLDS, _FOLDS_OF_MANY_VOTES)
 
-    Annotators who go together form a group, and the round is the group's rank on the document.
+
+def _folds(corpus: Corpus, together: Sequence[tuple[int, int]]) -> tuple[Ints, Bools]:
+    """Return the fold in which each vote is withheld, and whether its group has voted before.
+
+    Annotators who go together form a group, and the fold is the group's rank on the document.
     """
     n = len(corpus.annotators)
     first, second = np.array(together, np.int64).reshape(-1, 2).T
@@ -155,8 +160,8 @@ def _rounds(corpus: Corpus, together: Sequence[tuple[int, int]]) -> tuple[Ints, 
     documents = corpus.votes.owners
     keys = documents * n + group[corpus.votes.values]
     groups, firsts, own = np.unique(keys, return_index=True, return_inverse=True)
-    rounds: Ints = (own - np.searchsorted(groups, documents * n)) % MOST_ROUNDS
-    return rounds, firsts[own] != np.arange(len(own))
+    folds: Ints = (own - np.searchsorted(groups, documents * n)) % count_folds(corpus)[documents]
+    return folds, firsts[own] != np.arange(len(own))
 
 
 def _withhold(

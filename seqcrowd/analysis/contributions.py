@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqcrowd.analysis.comparison import MOST_ROUNDS, Comparison
+from seqcrowd.analysis.comparison import Comparison, count_folds
 from seqcrowd.analysis.vote_matrix import VoteMatrix, sum_by
 from seqcrowd.data.arrays import Floats, Ragged
 from seqcrowd.data.candidates import Candidates
@@ -43,7 +43,7 @@ def measure_contributions(
     voters, documents = corpus.votes.values, corpus.votes.owners
     present, withheld = consensus.take(documents), comparison.consensus_without
     absent = Ragged.from_owners(withheld.values, comparison.votes[withheld.owners], len(voters))
-    weight = np.minimum(MOST_ROUNDS / corpus.votes.lengths[documents], 1)
+    weight = np.minimum(count_folds(corpus)[documents] / corpus.votes.lengths[documents], 1)
 
     def f1_change(truth: Candidates, scope: Corpus | None = None) -> Floats:
         """Score against `truth`, on the text and labels that the votes of `scope` cover."""

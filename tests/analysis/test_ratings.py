@@ -41,8 +41,9 @@ def test_working_alone_earns_no_rating():
     assert report.next_steps[-1].annotators == ["lone"]
 
 
-def test_every_vote_is_rated_however_many_share_a_document():
-    report = make_report(crowd({f"a{i}": "[Ivo PER] left" for i in range(30)}), "mv")
+@pytest.mark.parametrize("n_votes", [30, 130])
+def test_every_vote_is_rated_however_many_share_a_document(n_votes):
+    report = make_report(crowd({f"a{i}": "[Ivo PER] left" for i in range(n_votes)}), "mv")
     assert {(row["documents"], row["f1"]) for row in report.annotators} == {(1, 1)}
 
 
