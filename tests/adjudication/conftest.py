@@ -7,6 +7,7 @@ import pytest
 
 from seqcrowd.adjudication.refitting import Worker
 from seqcrowd.adjudication.running import adjudication_server
+from tests.report.conftest import browser as browser
 
 
 class Client:

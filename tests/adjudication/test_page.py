@@ -1,7 +1,6 @@
 """The page in headless Chromium. Every test also fails on a script error or an outside request."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -17,20 +16,6 @@ from tests.metrics.building import crowd
 pytestmark = pytest.mark.slow
 
 MARKUP = "</script><script>window.ran=1</script><img/src=x>\"'&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        unavailable("Playwright is not installed")
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    executable = next(found, None) or unavailable("there is no Chromium on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

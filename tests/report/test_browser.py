@@ -1,6 +1,5 @@
 """The page in headless Chromium. Every test also fails on a console error or a request."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -14,20 +13,6 @@ from tests.metrics.building import answers, crowd
 pytestmark = pytest.mark.slow
 
 MARKUP = "</script><script>window.ran=1</script><img/src=x>\"'&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        unavailable("Playwright is not installed")
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    executable = next(found, None) or unavailable("there is no Chromium on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

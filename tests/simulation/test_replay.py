@@ -72,6 +72,7 @@ def test_gain_beats_random():
     assert f1["gain"] > f1["random"] + 0.05
 
 
+@pytest.mark.slow
 def test_half_the_token_labels_match_all_votes_on_ner(real_data):
     corpus, gold = (seqcrowd.read(real_data / "ner" / f"{n}.jsonl") for n in ("crowd", "gold.dev"))
     replay = Replay(corpus, gold, method="bsc-seq")
