@@ -122,7 +122,7 @@ def _print_annotators(report: "Report") -> None:
 
 
 def _print_agreement(report: "Report") -> None:
-    from seqcrowd.report.citing import AgreementTable
+    from seqcrowd.report.agreement_table import AgreementTable
     from seqcrowd.report.wording import decimal, points
 
     table = AgreementTable(report)

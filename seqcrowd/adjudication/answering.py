@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite
 
-from seqcrowd.adjudication.agenda import Agenda
+from seqcrowd.adjudication.queue_state import QueueState
 from seqcrowd.corpora.writers.codebook import Codebook, spelt
 from seqcrowd.data.alignment import Layout
 from seqcrowd.data.details import Attribute, Relation, Scalar, Value
@@ -85,7 +85,7 @@ def moved_reading(reading: Reading, source: Dispute, target: Dispute) -> Reading
 
 
 def widened(
-    dispute: Dispute, reading: Reading, row: int, agenda: Agenda, decided: Sequence[Span]
+    dispute: Dispute, reading: Reading, row: int, state: QueueState, decided: Sequence[Span]
 ) -> Dispute:
     """Return a dispute about spans with its stretch widened to hold all of a reading.
 
@@ -100,11 +100,11 @@ def widened(
     def conflicts(span: Span) -> bool:
         overlapping = (x for x in reading.spans if x.start < span.end and span.start < x.end)
         return any(
-            x[:2] == span[:2] or not agenda.may_overlap(x.label, span.label) for x in overlapping
+            x[:2] == span[:2] or not state.may_overlap(x.label, span.label) for x in overlapping
         )
 
     nested = list(dispute.nested)
-    for span in agenda.spans(row):
+    for span in state.spans(row):
         if dispute.start <= span.start and span.end <= dispute.end:
             continue
         is_reached = any(a < span.end and span.start < b for a, b in additions if a < b)

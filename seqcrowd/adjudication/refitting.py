@@ -33,7 +33,7 @@ class Fit(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class FitInputs:
     """All that a fit needs, apart from the expert's answers.
 
     Attributes
@@ -52,7 +52,7 @@ class Problem:
     known: Corpus | None
     settings: Mapping[str, Any] | None
 
-    def solve(self, answers: Mapping[int, PartialAnswer], *, refit: bool = True) -> Fit:
+    def fit(self, answers: Mapping[int, PartialAnswer], *, refit: bool = True) -> Fit:
         """Return the consensus and its disputes, given answers in code points by document."""
         model, known = self.model, self._with_answers(answers)
         if refit and answers and self.settings is not None:

@@ -12,8 +12,8 @@ from itertools import islice
 import uvicorn
 
 from seqcrowd.adjudication.app import make_app
-from seqcrowd.adjudication.ledger import Ledger
-from seqcrowd.adjudication.refitting import Problem
+from seqcrowd.adjudication.decision_log import DecisionLog
+from seqcrowd.adjudication.refitting import FitInputs
 from seqcrowd.adjudication.session import Session
 from seqcrowd.data.alignment import project
 from seqcrowd.data.corpus import Corpus
@@ -76,16 +76,16 @@ def adjudication_server(
     with _listen(port) as listener, closing(DecisionsFile.open(decisions, create=True)) as file:
         if known is not None:
             corpus = split_like(corpus, known)
-        ledger = Ledger(file, corpus.documents)
-        _warn_of_outdated(ledger)
+        log = DecisionLog(file, corpus.documents)
+        _warn_of_outdated(log)
         settings = {"tune_on": tune_on, "prior": prior} if refit else None
         found = Answers.find_known(known, as_shards(corpus, model.n_jobs))
         known = None if found is None else project(found.truth, corpus.documents)
         if refit:
             model.fit(corpus, known=known, tune_on=tune_on, prior=prior)
-        _check_labels(ledger, model.labels_)
-        problem = Problem(corpus, model, known, settings)
-        with closing(Session(problem, ledger, name or _login_name())) as session:
+        _check_labels(log, model.labels_)
+        inputs = FitInputs(corpus, model, known, settings)
+        with closing(Session(inputs, log, name or _login_name())) as session:
             token = secrets.token_urlsafe(24)
             app = make_app(session, token, hide_names=hide_names)
             config = uvicorn.Config(
@@ -122,18 +122,18 @@ def _login_name() -> str:
     return "expert"
 
 
-def _check_labels(ledger: Ledger, labels: Sequence[str]) -> None:
-    decided = {label for answer in ledger.answers.values() for _, _, label in answer.spans}
+def _check_labels(log: DecisionLog, labels: Sequence[str]) -> None:
+    decided = {label for answer in log.answers.values() for _, _, label in answer.spans}
     if unknown := sorted(decided.difference(labels)):
         raise InputError(
             f"A decision has the label {unknown[0]!r}, which no vote has",
             "Read the votes with the labels that they had then, or start another file",
-            path=ledger.file.name,
+            path=log.file.name,
         )
 
 
-def _warn_of_outdated(ledger: Ledger) -> None:
-    if outdated := in_force(ledger.outdated):
+def _warn_of_outdated(log: DecisionLog) -> None:
+    if outdated := in_force(log.outdated):
         names = dict.fromkeys(
             x.dispute.text[:40] if x.dispute.id is None else x.dispute.id for x in outdated
         )

@@ -1,4 +1,4 @@
-"""One sitting of an expert: questions asked, decisions stored, and refits begun."""
+"""An expert's adjudication session: questions asked, decisions stored, and refits begun."""
 
 import threading
 from collections.abc import Iterator
@@ -10,10 +10,10 @@ import numpy as np
 from msgspec import Struct
 
 from seqcrowd.adjudication import answering
-from seqcrowd.adjudication.agenda import Agenda, Status
+from seqcrowd.adjudication.decision_log import DecisionLog
 from seqcrowd.adjudication.exporting import Download, export
-from seqcrowd.adjudication.ledger import Ledger
-from seqcrowd.adjudication.refitting import Fit, Problem, Worker
+from seqcrowd.adjudication.queue_state import QueueState, Status
+from seqcrowd.adjudication.refitting import Fit, FitInputs, Worker
 from seqcrowd.corpora.writers.codebook import Codebook
 from seqcrowd.data.dispute import Dispute, Reading
 from seqcrowd.data.spans import Span
@@ -75,16 +75,16 @@ class Session:
         Why the latest refit failed, if it did.
     """
 
-    def __init__(self, problem: Problem, ledger: Ledger, expert: str) -> None:
-        self.problem, self.ledger, self.expert = problem, ledger, expert
-        self.codebook = Codebook.of(problem.corpus)
-        self.agenda = Agenda(problem.solve(ledger.answers, refit=False), ledger)
+    def __init__(self, inputs: FitInputs, log: DecisionLog, expert: str) -> None:
+        self.inputs, self.log, self.expert = inputs, log, expert
+        self.codebook = Codebook.of(inputs.corpus)
+        self.state = QueueState(inputs.fit(log.answers, refit=False), log)
         self.failure: str | None = None
         self._keys, self._asked = count(), dict[int, Question]()
         self._worker, self._changed = Worker(), threading.Condition()
         self._is_closed = False
-        # The answers that the agenda's fit has learnt from.
-        self._learnt = {} if problem.settings is not None else dict(ledger.answers)
+        # The answers that the current fit has learnt from.
+        self._learnt = {} if inputs.settings is not None else dict(log.answers)
         self._refitter = threading.Thread(target=self._keep_refitting, daemon=True)
         self._refitter.start()
 
@@ -92,9 +92,9 @@ class Session:
     def locked(self) -> Iterator[None]:
         """Keep other threads out, and first take in what another program wrote to the file."""
         with self._changed:
-            if self.ledger.file.revision != self.ledger.revision:
-                self.ledger.reload()
-                self.agenda = Agenda(Fit(self.agenda.consensus, self.agenda.queue), self.ledger)
+            if self.log.file.revision != self.log.revision:
+                self.log.reload()
+                self.state = QueueState(Fit(self.state.consensus, self.state.queue), self.log)
                 self._asked.clear()
                 self._changed.notify_all()
             yield
@@ -102,21 +102,21 @@ class Session:
     @property
     def is_refitting(self) -> bool:
         """Whether there are answers that the fit has yet to learn from."""
-        return self._learnt != self.ledger.answers and not self._is_closed
+        return self._learnt != self.log.answers and not self._is_closed
 
     def next_question(self) -> Question | None:
         """Return the open dispute that is most worth an answer, if there is one."""
-        if (position := self.agenda.next()) is None:
+        if (position := self.state.next()) is None:
             return None
-        others = self.agenda.same_phrase(position)
+        others = self.state.same_phrase(position)
         places = [self._unpack(other) for other in islice(others, _MOST_PLACES)]
-        phrases = self.agenda.queue.phrases
-        n_places = np.sum((phrases == phrases[position]) & (self.agenda.status == Status.OPEN)) - 1
+        phrases = self.state.queue.phrases
+        n_places = np.sum((phrases == phrases[position]) & (self.state.status == Status.OPEN)) - 1
         return self._ask(Question(0, *self._unpack(position), places, int(n_places)))
 
     def revisit(self, number: int) -> Question:
         """Return the question of an earlier decision, for an answer that replaces it."""
-        for row, decisions in self.ledger.by_document.items():
+        for row, decisions in self.log.by_document.items():
             for decision in decisions:
                 if decision.number == number:
                     return self._ask_again(row, decision, replaces=number)
@@ -125,7 +125,7 @@ class Session:
     def answer(self, reply: Reply) -> list[Decision]:
         """Store the decision on a question, and on the ticked places."""
         question = self._asked.get(reply.key)
-        if question is None or reply.revision != self.ledger.revision:
+        if question is None or reply.revision != self.log.revision:
             raise StaleError
         if not set(reply.places) <= set(range(len(question.places))):
             raise InputError("A ticked place was never shown", "Reload the page")
@@ -136,16 +136,16 @@ class Session:
             for row, dispute in (question.places[i] for i in sorted(set(reply.places))):
                 moved = answering.moved_reading(reading, question.dispute, dispute)
                 decisions.append(self._decision(row, dispute, moved, None))
-        self._took_change(self.ledger.add(decisions, reply.revision))
+        self._took_change(self.log.add(decisions, reply.revision))
         return decisions
 
     def undo(self, revision: int) -> Question:
         """Undo the latest step, and return its question."""
-        if revision != self.ledger.revision:
+        if revision != self.log.revision:
             raise StaleError
-        if not self.ledger.can_undo:
+        if not self.log.can_undo:
             raise InputError("There is nothing to undo")
-        undone = self.ledger.undo(revision)
+        undone = self.log.undo(revision)
         self._took_change({row for row, _ in undone})
         (row, decision), *others = undone
         places = [(row, x.dispute) for row, x in others]
@@ -155,10 +155,10 @@ class Session:
         """Return the consensus, once the fit has learnt from every answer. Call it unlocked."""
         with self.locked():
             self._changed.wait_for(lambda: not self.is_refitting)
-            consensus, answers = self.agenda.consensus, dict(self.ledger.answers)
+            consensus, answers = self.state.consensus, dict(self.log.answers)
             is_current = self.failure is None
         if not is_current:
-            consensus = self._worker.run(self.problem.solve, answers).consensus
+            consensus = self._worker.run(self.inputs.fit, answers).consensus
         return self._worker.run(export, consensus, format)
 
     def close(self) -> None:
@@ -169,8 +169,8 @@ class Session:
         self._worker.close()
 
     def _unpack(self, position: int) -> tuple[int, Dispute]:
-        row = int(self.agenda.queue.documents[position])
-        return row, self.agenda.with_current_nested(row, self.agenda.queue[position])
+        row = int(self.state.queue.documents[position])
+        return row, self.state.with_current_nested(row, self.state.queue[position])
 
     def _ask(self, question: Question) -> Question:
         question = replace(question, key=next(self._keys))
@@ -187,17 +187,17 @@ class Session:
         # The spans that the expert drew on this dispute are in question, and not nested in it.
         drawn = [
             span
-            for earlier in [decision, *self.ledger.by_document[row]]
+            for earlier in [decision, *self.log.by_document[row]]
             if earlier.answer is not None and earlier.number in (decision.number, replaces)
             for span in earlier.answer.spans
         ]
-        dispute = self.agenda.with_current_nested(row, decision.dispute, drawn)
+        dispute = self.state.with_current_nested(row, decision.dispute, drawn)
         places = places or []
         return self._ask(Question(0, row, dispute, places, len(places), decision, replaces))
 
     def _reading(self, dispute: Dispute, reply: Reply) -> Reading | None:
         """Return the answer that a reply gives, or None for a skip."""
-        consensus = self.agenda.consensus
+        consensus = self.state.consensus
         if reply.reading is not None and 0 <= reply.reading < len(dispute.readings):
             return dispute.readings[reply.reading]
         if reply.spans is not None and dispute.kind == "spans":
@@ -215,13 +215,13 @@ class Session:
         self, row: int, dispute: Dispute, reading: Reading | None, replaces: int | None
     ) -> Decision:
         if reading is not None and dispute.kind == "spans":
-            others = [x for x in self.ledger.by_document.get(row, []) if x.number != replaces]
+            others = [x for x in self.log.by_document.get(row, []) if x.number != replaces]
             decided = [span for x in others if x.answer is not None for span in x.answer.spans]
-            dispute = answering.widened(dispute, reading, row, self.agenda, decided)
+            dispute = answering.widened(dispute, reading, row, self.state, decided)
         return Decision(dispute, reading, self.expert, replaces=replaces)
 
     def _took_change(self, rows: set[int]) -> None:
-        self.agenda.update(rows)
+        self.state.update(rows)
         self._asked.clear()
         self._changed.notify_all()
 
@@ -232,14 +232,14 @@ class Session:
                 self._changed.wait_for(lambda: self.is_refitting or self._is_closed)
                 if self._is_closed:
                     return
-                answers = dict(self.ledger.answers)
+                answers = dict(self.log.answers)
             fit, failure = None, None
             try:
-                fit = self._worker.run(self.problem.solve, answers)
+                fit = self._worker.run(self.inputs.fit, answers)
             except Exception as error:  # The expert can go on with the queue of the last fit.
                 failure = str(error) if isinstance(error, SeqcrowdError) else repr(error)
             with self._changed:
                 if fit is not None:
-                    self.agenda = Agenda(fit, self.ledger)
+                    self.state = QueueState(fit, self.log)
                 self._learnt, self.failure = answers, failure
                 self._changed.notify_all()

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from operator import itemgetter
 from typing import Any
 
-from seqcrowd.adjudication.agenda import Status
 from seqcrowd.adjudication.answering import choices
 from seqcrowd.adjudication.exporting import export_formats
+from seqcrowd.adjudication.queue_state import Status
 from seqcrowd.adjudication.session import Question, Session
 from seqcrowd.corpora.writers.codebook import spelt
 from seqcrowd.data.dispute import Dispute, Reading
@@ -20,11 +20,11 @@ _MOST_LISTED = 200
 
 
 def project_view(session: Session, hide_names: bool) -> View:
-    """Return what stays the same throughout a sitting."""
+    """Return what stays the same while the server runs."""
     return {
-        "labels": list(label_colours(session.agenda.consensus.labels).items()),
+        "labels": list(label_colours(session.state.consensus.labels).items()),
         "formats": export_formats(),
-        "file": str(session.ledger.file.name),
+        "file": str(session.log.file.name),
         "expert": session.expert,
         "namesHidden": hide_names,
     }
@@ -32,15 +32,15 @@ def project_view(session: Session, hide_names: bool) -> View:
 
 def progress_view(session: Session) -> View:
     """Return what is done, what is left, and how many errors are expected to remain."""
-    status, decisions = session.agenda.status, session.ledger.decisions
+    status, decisions = session.state.status, session.log.decisions
     return {
-        "revision": session.ledger.revision,
+        "revision": session.log.revision,
         "settled": sum(decision.answer is not None for decision in decisions),
         "left": int((status != Status.SETTLED).sum()),
         "skipped": int((status == Status.SKIPPED).sum()),
-        "errors": float(session.agenda.queue.errors[status != Status.SETTLED].sum()),
-        "outdated": len(in_force(session.ledger.outdated)),
-        "canUndo": session.ledger.can_undo,
+        "errors": float(session.state.queue.errors[status != Status.SETTLED].sum()),
+        "outdated": len(in_force(session.log.outdated)),
+        "canUndo": session.log.can_undo,
         "refitting": session.is_refitting,
         "failure": session.failure,
     }
@@ -52,11 +52,11 @@ def question_view(session: Session, question: Question, hide_names: bool) -> Vie
     in_question = {span for reading in dispute.readings for span in reading.spans}
     around = [
         span
-        for span in session.agenda.spans(question.row)
+        for span in session.state.spans(question.row)
         if span not in in_question
         if not any(start <= span.start and span.end <= end for start, end in dispute.covers)
     ]
-    kind = session.agenda.consensus.schema.kinds.get(dispute.name or "", "single")
+    kind = session.state.consensus.schema.kinds.get(dispute.name or "", "single")
     return {
         "key": question.key,
         "id": None if dispute.id is None else str(dispute.id),
@@ -83,9 +83,9 @@ def history_view(session: Session, search: str, only_skipped: bool) -> View:
         fields = (view[name] or "" for name in ("phrase", "answer", "note", "id"))
         return any(search.casefold() in field.casefold() for field in fields)
 
-    ledger = session.ledger
-    views = [_decision_view(x) | {"outdated": True} for x in in_force(ledger.outdated)]
-    views = [*map(_decision_view, ledger.decisions), *views]
+    log = session.log
+    views = [_decision_view(x) | {"outdated": True} for x in in_force(log.outdated)]
+    views = [*map(_decision_view, log.decisions), *views]
     views = [x for x in views if matches(x) and not (only_skipped and x["answer"])]
     return {"decisions": views[:_MOST_LISTED], "unlisted": len(views[_MOST_LISTED:])}
 

@@ -33,12 +33,12 @@ def find_copies(matrix: VoteMatrix) -> list[Copies]:
     Both kinds are asked for because two careful annotators among careless ones share the first,
     and two idle ones the second.
     """
-    sound = _soundness(matrix).astype(np.float64)
+    reliable = _is_reliable(matrix).astype(np.float64)
     n_for, n_against = matrix.n_marks, matrix.n_eligible - matrix.n_marks
-    sound_for = matrix.marks @ sound
-    sound_against = matrix.sum_eligible(sound) - sound_for
-    added_jointly, added_singly = _departures(n_for, n_against, sound_against)
-    omitted_jointly, omitted_singly = _departures(n_against, n_for, sound_for)
+    reliable_for = matrix.marks @ reliable
+    reliable_against = matrix.sum_eligible(reliable) - reliable_for
+    added_jointly, added_singly = _departures(n_for, n_against, reliable_against)
+    omitted_jointly, omitted_singly = _departures(n_against, n_for, reliable_for)
 
     def omissions(chosen: Bools) -> csr_array:
         rows = np.flatnonzero(chosen)
@@ -64,23 +64,23 @@ def find_copies(matrix: VoteMatrix) -> list[Copies]:
     return [Copies(*row) for row in found[suspect].astype(int).tolist()]
 
 
-def _departures(allies: Array, opponents: Array, sound_opponents: Array) -> tuple[Bools, Bools]:
+def _departures(n_for: Array, n_against: Array, reliable_against: Array) -> tuple[Bools, Bools]:
     """Return the candidates on which the others reject a side that both of a pair take, or one.
 
     The others are everyone but the pair, and must reject it by more than two to one. One other is
-    enough only if that annotator is sound.
+    enough only if that annotator is reliable.
     """
-    is_opposed = opponents + sound_opponents >= 2
-    jointly = is_opposed & (opponents > 2 * (allies - 2))
-    singly = is_opposed & (opponents - 1 > 2 * (allies - 1))
+    is_opposed = n_against + reliable_against >= 2
+    jointly = is_opposed & (n_against > 2 * (n_for - 2))
+    singly = is_opposed & (n_against - 1 > 2 * (n_for - 1))
     return jointly, singly
 
 
-def _soundness(matrix: VoteMatrix) -> Bools:
+def _is_reliable(matrix: VoteMatrix) -> Bools:
     """Return who is in the half of the annotators that agrees most with the others."""
     n_marks, marks = matrix.n_marks, matrix.marks
     matched = marks.T @ (2.0 * (n_marks - 1))
     offered = matrix.sum_where_eligible(csr_array(1.0 * n_marks[:, None])).toarray()[0]
     f1 = np.nan_to_num(share(matched, offered + marks.T @ (matrix.n_eligible - 2)))
-    sound: Bools = f1 >= np.median(f1 if len(f1) else 0)
-    return sound
+    reliable: Bools = f1 >= np.median(f1 if len(f1) else 0)
+    return reliable

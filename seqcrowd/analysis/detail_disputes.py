@@ -12,7 +12,7 @@ from seqcrowd.data.corpus import Corpus
 from seqcrowd.data.details import Attribute, Labelled, Relation
 from seqcrowd.data.dispute import NO_RELATION, Dispute, Kind, Reading, Subject
 from seqcrowd.data.spans import Span
-from seqcrowd.details.doubts import DetailDispute, DetailReading, doubtful_details
+from seqcrowd.details.disputes import DetailDispute, DetailReading, disputed_details
 from seqcrowd.details.model import DetailModel
 from seqcrowd.details.questions import count_answers
 
@@ -107,7 +107,7 @@ def find_detail_disputes(
     if known is not None:
         known = project(known, votes.documents)
     model = DetailModel.fit(count_answers(votes, consensus, known), votes.schema)
-    found = doubtful_details(votes, consensus, model, known)
+    found = disputed_details(votes, consensus, model, known)
     spans = zip(consensus.spans.owners.tolist(), consensus.spans.values.tolist(), strict=True)
     keys = ((row, start, end, consensus.labels[label]) for row, (start, end, label) in spans)
     confidence = dict(zip(keys, consensus.span_confidence.tolist(), strict=True))

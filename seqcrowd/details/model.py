@@ -91,7 +91,7 @@ class DetailModel:
         support = SpanSupport(consensus)
         for x in questions:
             found = outcome(x.topic, x.answers, x.known)
-            if not _is_far_fetched(x, found, support):
+            if not _is_weakly_supported(x, found, support):
                 yield x, topics[x.topic], found
 
     def settle(
@@ -115,7 +115,7 @@ class DetailModel:
         return replace(consensus, details=object_array(details), schema=schema)
 
 
-def _is_far_fetched(question: Question, outcome: Outcome, support: SpanSupport) -> bool:
+def _is_weakly_supported(question: Question, outcome: Outcome, support: SpanSupport) -> bool:
     """Say whether an outcome is unlikely, and rests only on votes with other bounds or labels."""
     if not question.spans or not outcome.chosen or not outcome.probabilities:
         return False

@@ -14,11 +14,11 @@ from markupsafe import Markup
 
 from seqcrowd.analysis.habits import GRAVE_KINDS
 from seqcrowd.metrics.error_kinds import ERROR_KINDS
-from seqcrowd.report.citing import AgreementTable
+from seqcrowd.report.agreement_table import AgreementTable
 from seqcrowd.report.contents import Report
 from seqcrowd.report.drawing import SCRIPT_FILES, STYLE_FILES, label_colours, read_assets
 from seqcrowd.report.guidelines import weak_labels
-from seqcrowd.report.quotations import Quotations
+from seqcrowd.report.page_data import PageData
 from seqcrowd.report.staffing import MOST_NAMED, NOTABLE_GAIN, shown_annotators
 from seqcrowd.report.wording import count, decimal, points
 
@@ -50,7 +50,7 @@ def render(report: Report, title: str, *, is_framed: bool = False) -> str:
         annotators=annotators,
         place={row["annotator"]: i for i, row in enumerate(annotators)},
         colour={label: i for i, label in enumerate(report.summary.labels)},
-        quotations=Quotations(report),
+        page_data=PageData(report),
         most_named=MOST_NAMED,
         notable_gain=NOTABLE_GAIN,
         grave_kinds=GRAVE_KINDS,

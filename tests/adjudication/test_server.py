@@ -11,7 +11,7 @@ import pytest
 
 import seqcrowd
 from seqcrowd.adjudication.exporting import export_formats
-from seqcrowd.adjudication.refitting import Problem
+from seqcrowd.adjudication.refitting import FitInputs
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.storage.decisions import DecisionsFile
 from tests.metrics.building import crowd
@@ -203,7 +203,7 @@ def test_a_failed_refit_is_shown_and_loses_no_answer(serve, decisions, monkeypat
     def fail(*_):
         raise seqcrowd.SeqcrowdError("Out of memory.")
 
-    monkeypatch.setattr(Problem, "solve", fail)
+    monkeypatch.setattr(FitInputs, "fit", fail)
     client.answer(reading=0)
     assert client.send("/api/export", {}) == (400, b"Out of memory.")
     assert client.call("progress")["failure"] == "Out of memory."

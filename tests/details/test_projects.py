@@ -11,7 +11,7 @@ import seqcrowd
 from benchmarks.relations import count_votes, simulate
 from seqcrowd.corpora.writers.records import with_rounded_confidence
 from seqcrowd.details.agreement import rate_details
-from seqcrowd.details.doubts import doubtful_details
+from seqcrowd.details.disputes import disputed_details
 from tests.details.building import MIRA, VELT, WORKS, project, said, settled
 
 TESTS = Path(__file__).parents[1]
@@ -144,11 +144,11 @@ def test_doubts_list_each_reading_until_it_is_known():
     sure = said(relations=[WORKS], attributes=[(MIRA, "link", "Q1")])
     corpus = project({"a": sure, "b": sure, "c": said(attributes=[(MIRA, "link", "Q1")])})
     model = seqcrowd.make_model("mv").fit(corpus)
-    (dispute,) = doubtful_details(corpus, model.predict(corpus), model.details_)
+    (dispute,) = disputed_details(corpus, model.predict(corpus), model.details_)
     assert dispute.score == pytest.approx(1 / 3)
     assert [reading[:2] for reading in dispute.readings] == [((WORKS,), ["a", "b"]), ((), ["c"])]
     known = project({"gold": sure})
-    assert not doubtful_details(corpus, model.predict(corpus), model.details_, known)
+    assert not disputed_details(corpus, model.predict(corpus), model.details_, known)
 
 
 @pytest.mark.slow

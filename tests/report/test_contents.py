@@ -6,7 +6,7 @@ import pytest
 from openpyxl import load_workbook
 
 from seqcrowd import InputError
-from seqcrowd.report.citing import AgreementTable
+from seqcrowd.report.agreement_table import AgreementTable
 from seqcrowd.report.drawing import label_colours
 from seqcrowd.report.making import make_report
 from seqcrowd.report.wording import decimal

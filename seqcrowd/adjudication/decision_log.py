@@ -9,7 +9,7 @@ from seqcrowd.data.documents import Documents
 from seqcrowd.storage.decisions import Decision, DecisionsFile, in_force
 
 
-class Ledger:
+class DecisionLog:
     """What has been decided, kept in step with the file.
 
     A decision belongs to the document with its id and exactly its text or, failing that, to the

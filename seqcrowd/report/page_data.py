@@ -16,7 +16,7 @@ _LEAST_RIVAL = 0.2
 _MOST_NAMES = 2  # beside a reading; any others are counted
 
 
-class Quotations:
+class PageData:
     """Collects the examples that templates ask for, and packs them with the disputed documents.
 
     A span is ``[start, end, label, confidence]``, the last only in a consensus or a rival. Labels,

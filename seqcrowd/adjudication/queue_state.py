@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from seqcrowd.adjudication.ledger import Ledger
+from seqcrowd.adjudication.decision_log import DecisionLog
 from seqcrowd.adjudication.refitting import Fit
 from seqcrowd.data.dispute import Dispute, Subject
 from seqcrowd.data.spans import Span
@@ -20,17 +20,17 @@ class Status(IntEnum):
     SETTLED = 2
 
 
-class Agenda:
+class QueueState:
     """The disputes of one fit, each with its status.
 
     An answer settles every span within its stretch. So a dispute is asked only after those that
     lie inside it, and no span is ever fixed by the model's guess.
     """
 
-    def __init__(self, fit: Fit, ledger: Ledger) -> None:
-        self.consensus, self.queue, self._ledger = fit.consensus, fit.disputes, ledger
+    def __init__(self, fit: Fit, log: DecisionLog) -> None:
+        self.consensus, self.queue, self._log = fit.consensus, fit.disputes, log
         self.status = np.full(len(self.queue), Status.OPEN, np.int8)
-        self.update(ledger.by_document)
+        self.update(log.by_document)
 
     def update(self, rows: Iterable[int]) -> None:
         """Take in the changed decisions on some documents."""
@@ -39,10 +39,10 @@ class Agenda:
             self.status[position] = self._status(row, self.queue.subject(position))
 
     def _status(self, row: int, subject: Subject) -> Status:
-        decisions = [x for x in self._ledger.by_document[row] if x.dispute.subject == subject]
+        decisions = [x for x in self._log.by_document[row] if x.dispute.subject == subject]
         if any(decision.answer is not None for decision in decisions):
             return Status.SETTLED
-        if (answer := self._ledger.answers.get(row)) is not None:
+        if (answer := self._log.answers.get(row)) is not None:
             settled = [place for place in subject.places if answer.settles(*place[:2])]
             if subject.kind == "spans" and settled:
                 return Status.SETTLED
@@ -82,7 +82,7 @@ class Agenda:
             Span(int(offsets[start, 0]), int(offsets[end - 1, 1]), consensus.labels[label])
             for start, end, label in consensus.spans[row].tolist()
         ]
-        if (answer := self._ledger.answers.get(row)) is None:
+        if (answer := self._log.answers.get(row)) is None:
             return spans
         unsettled = (span for span in spans if not answer.settles(span.start, span.end))
         return sorted({*unsettled, *(Span(*span) for span in answer.spans)})

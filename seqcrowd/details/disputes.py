@@ -47,7 +47,7 @@ class DetailDispute(NamedTuple):
     readings: list[DetailReading]
 
 
-def doubtful_details(
+def disputed_details(
     corpus: Corpus, consensus: Consensus, model: DetailModel, known: Corpus | None = None
 ) -> list[DetailDispute]:
     """Return the disputes that no known answer settles, the most doubtful first.
