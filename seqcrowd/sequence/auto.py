@@ -20,7 +20,7 @@ from seqcrowd.sequence.base import SpanModel, Stored
 from seqcrowd.sequence.fit_data import FitData
 from seqcrowd.sequence.nesting import nested_labels
 from seqcrowd.sequence.pooling import LabelPool
-from seqcrowd.sequence.prepared import CorpusStats, PreparedShard
+from seqcrowd.sequence.prepared import PreparedShard
 from seqcrowd.sequence.sample import Sample
 from seqcrowd.sequence.sources import Abstains, Sources, declared_abstainers, forbids_inference
 from seqcrowd.sequence.span_scoring import SpanScorer, max_error
@@ -132,7 +132,7 @@ class Auto(VariationalModel):
         )
         chain_data = pool.apply_to_data(data)
         sample = Sample.draw(data, _sample_size(settings, tagger, chain_data.index.n_tags))
-        model = self._start_candidate_model(data.stats, sample.shard.votes, pool, earlier, settings)
+        model = self._start_candidate_model(data, sample.shard.votes, pool, earlier, settings)
         chain = initialise(
             chain_data, model.sources, settings, self.use_text, counts_of(start, "start")
         )
@@ -155,7 +155,8 @@ class Auto(VariationalModel):
             model = model.after_known(model.describe(known.shard, chain, self._tempering), known)
 
         self._keep(chain.spec, chain.counts)
-        self.labels_, self.shrinkage_, self.tagger_ = data.labels, chain.shrinkage, chain.tagger
+        self.labels_, self.shrinkage_ = data.labels, chain.shrinkage
+        self.tagger_: WeightedTagger | None = chain.tagger
         self._candidates: CandidateModel | None = model
         self._abstainers = model.sources.abstainers
         self._description = "; ".join(self._choices(data, tagger))
@@ -183,7 +184,7 @@ class Auto(VariationalModel):
 
     def _start_candidate_model(
         self,
-        stats: CorpusStats,
+        data: FitData,
         sample: Corpus,
         pool: LabelPool,
         earlier: "Auto | None",
@@ -191,7 +192,8 @@ class Auto(VariationalModel):
     ) -> CandidateModel:
         """Learn from a sample who abstains, how well the sources agree, and which labels nest."""
         infer = not forbids_inference(self.abstains)
-        sources = Sources.estimate(sample, declared_abstainers(self.abstains, stats), infer)
+        declared = declared_abstainers(self.abstains, data.stats)
+        sources = Sources.estimate(sample, declared, infer, data.known)
         nested = nested_labels(sample)
         shifts: dict[str, float] = {}
         if earlier is not None and earlier._candidates is not None:

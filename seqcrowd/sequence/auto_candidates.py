@@ -36,7 +36,7 @@ _PHRASE_WEIGHT = 4.0
 _CHAIN_SHARE = 0.25  # Of the tokens' probabilities; the chain also covers what is no candidate.
 
 # The thresholds that tuning answers may choose, if they gain so many standard errors.
-_THRESHOLDS, _LEAST_GAIN = (0.1, 0.2, 0.4, 0.5, 0.6), 2.0
+_THRESHOLDS, _LEAST_GAIN = (0.1, 0.35, 0.5, 0.6), 2.0
 
 
 class Described(NamedTuple):
@@ -132,9 +132,7 @@ class CandidateModel:
     def _refitted(self, described: Described, answers: DevScorer) -> SpanScorer:
         spans, features = described.candidates.spans, described.features
         judged = answers.is_answered(spans) & (features.n_ballots > 0)
-        return self.scorer.refitted(
-            features.design[judged], has_equal(spans, answers.spans)[judged]
-        )
+        return self.scorer.refitted(features, judged, has_equal(spans, answers.spans))
 
     def _choose(
         self, shard: PreparedShard, described: Described, only_marked: bool, flat: bool

@@ -6,9 +6,9 @@ Range = tuple[float, float]
 
 # Fitted by ``python -m benchmarks.span_weights``. The columns are `span_scoring.FEATURES`.
 SPAN_WEIGHTS = (
-    *(-1.21, 1.13, -0.78, 0.56, 0.13, 0.26, 0.97, -0.06),
-    *(-0.44, -0.83, 0.16, -0.5, 0.0, 0.31, 3.51, -0.63),
-    *(0.55, -0.67, 0.0, -0.44, 0.13, -0.38, 0.23, -1.54),
+    *(-1.24, 1.1, -0.63, 0.54, 0.12, 0.3, 1.11, -0.16, -0.02),
+    *(-0.66, -0.12, 0.27, -0.42, -0.08, 0.15, 1.06, -0.13, 2.34),
+    *(0.24, -0.93, 0.0, -0.44, 0.08, -0.34, 0.43, -0.9, 1.11),
 )
 
 
@@ -48,14 +48,15 @@ class AutoSettings:
     span_weights : tuple of float
         The weights of the regression that gives each candidate span its probability.
     threshold : float
-        The least probability of a chosen span. F1 is highest near half its own value.
+        The least probability of a chosen span. The best lies near half the F1 that a project
+        reaches, and matters little where that is high, so the default suits a hard project.
 
     Examples
     --------
     >>> model = seqcrowd.Auto(settings=seqcrowd.AutoSettings(threshold=0.5))
     """
 
-    initial_iterations: int = 3
+    initial_iterations: int = 4
     shrinkage_spans: float = 200
     known_weight: float = 4.0
     seq_weight: Range = (0.75, 0.55)
@@ -76,4 +77,4 @@ class AutoSettings:
 
     inverse_temperature: float = 0.4
     span_weights: tuple[float, ...] = SPAN_WEIGHTS
-    threshold: float = 0.3
+    threshold: float = 0.25

@@ -11,6 +11,7 @@ from seqcrowd.data.candidates import Candidates
 from seqcrowd.data.corpus import Corpus
 from seqcrowd.errors import InputError, option
 from seqcrowd.metrics.matching import has_equal, overlapping_pairs
+from seqcrowd.sequence.answers import Answers
 from seqcrowd.sequence.ballots import Ballots
 from seqcrowd.sequence.prepared import CorpusStats
 from seqcrowd.text.phrases import find_phrases
@@ -20,6 +21,7 @@ Abstains = str | Collection[str] | None
 # A source abstains if it overlaps few of the others' spans, and yet marks its own consistently.
 _MAX_COVERAGE = 0.4
 _MIN_CONSISTENCY = 0.6
+_MAX_KNOWN_COVERAGE = 0.8
 # It abstains on a label that it never uses, where its coverage predicts at least this many uses.
 _MIN_EXPECTED_USES = 12
 
@@ -56,8 +58,13 @@ class Sources:
     n_compared: float
 
     @classmethod
-    def estimate(cls, sample: Corpus, declared: Collection[str], infer: bool) -> Self:
-        """Measure a sample. Unless told to `infer`, only the `declared` sources abstain."""
+    def estimate(
+        cls, sample: Corpus, declared: Collection[str], infer: bool, known: Answers | None = None
+    ) -> Self:
+        """Measure a sample. Unless told to `infer`, only the `declared` sources abstain.
+
+        A source that finds nearly all `known` spans is not taken to abstain, whatever others mark.
+        """
         work = np.cumsum(sample.documents.lengths * sample.votes.lengths)
         sample = sample.between(
             0, min(int(np.searchsorted(work, _MAX_TOKEN_LABELS)) + 1, len(work))
@@ -84,7 +91,8 @@ class Sources:
         abstains = np.isin(names, list(declared))
         unused = np.zeros(shape, bool)
         if infer:
-            abstains |= (coverage < _MAX_COVERAGE) & (consistent > _MIN_CONSISTENCY)
+            thorough = np.isin(names, [] if known is None else _thorough_sources(known))
+            abstains |= (coverage < _MAX_COVERAGE) & (consistent > _MIN_CONSISTENCY) & ~thorough
             alone = by_label(others / np.maximum(candidates.voters.lengths[ballots.candidate], 1))
             unused = (by_label(ballots.marks) == 0) & (
                 alone * coverage[:, None] >= _MIN_EXPECTED_USES
@@ -184,6 +192,17 @@ def consistency(corpus: Corpus) -> Floats:
         np.bincount(keys % n_annotators, x, n_annotators) for x in (repeats, trials)
     )
     return _smoothed(successes, trials, prior)
+
+
+def _thorough_sources(known: Answers) -> list[str]:
+    """Return the sources that overlap most of the known spans on the documents that they read."""
+    crowd = known.crowd
+    ballots = Ballots.of(crowd, Candidates.from_corpus(known.truth))
+    n_found, n_offered = (
+        np.bincount(ballots.annotator, x, len(crowd.annotators)) for x in (ballots.touches, None)
+    )
+    thorough = n_found / (n_offered + 1) > _MAX_KNOWN_COVERAGE
+    return [crowd.annotators[i] for i in np.flatnonzero(thorough)]
 
 
 def _smoothed(successes: Array, trials: Array, prior: Floats | float) -> Floats:

@@ -19,6 +19,7 @@ FEATURES = (
     "log odds by the tagger, if unmarked",
     "share of the votes",
     "share of votes for a rival",
+    "marked by all, and by several",
 )
 CONTEXTS = ("always", "by the agreement", "by the share of abstainers")
 
@@ -74,6 +75,7 @@ def span_features(
     """
     counted, marked, outer = ballots.counted(abstains), candidates.voters.lengths > 0, ~is_nested
     n_counted, n_readers = ballots.sum(counted), ballots.sum(~abstains)
+    unanimous = ballots.unanimous(abstains)
     tagger = np.zeros(len(marked)) if by_tagger is None else _log_odds(by_tagger) * outer
     values = [
         np.ones(len(marked)),
@@ -84,6 +86,7 @@ def span_features(
         tagger * ~marked,
         ballots.sum(recall * ballots.marks) / np.maximum(ballots.sum(recall * counted), 1e-9),
         ballots.sum(ballots.touches & ~ballots.marks) / np.maximum(n_counted, 1) * outer,
+        unanimous & (candidates.voters.lengths > 1),
     ]
     abstaining = np.where(n_counted > 0, 1 - n_readers / np.maximum(n_counted, 1), 1)
     contexts = [np.ones(len(marked)), agreement * (1 - abstaining), abstaining]
@@ -93,7 +96,7 @@ def span_features(
         chain=candidates.probability,
         n_ballots=np.bincount(ballots.candidate, minlength=len(marked)).astype(float),
         n_readers=n_readers,
-        unanimous=ballots.unanimous(abstains),
+        unanimous=unanimous,
     )
 
 
@@ -139,16 +142,22 @@ class SpanScorer:
         )
         return probability.round(9)  # So that the order of sums cannot tip a tie.
 
-    def refitted(self, design: Floats, right: Bools) -> Self:
-        """Return the scorer after seeing which candidates are `right`. A few move it little.
+    def refitted(self, features: SpanFeatures, judged: Bools, right: Bools) -> Self:
+        """Return the scorer after seeing which `judged` candidates are `right`.
 
-        The prior lets all weights grow or shrink together, and the intercept move, most easily.
+        A few move it little. The prior lets all weights grow or shrink together, and the intercept
+        move, most easily. `max_error` is at least the share of unanimous spans that proved wrong.
         """
         mean = np.array(self.weights)
         covariance = _WEIGHT_SD**2 * np.eye(len(mean)) + _SCALE_SD**2 * np.outer(mean, mean)
         covariance[0, 0] += _INTERCEPT_SD**2
-        weights = fit_weights(design, right, np.ones(len(right)), mean, np.linalg.inv(covariance))
-        return replace(self, weights=tuple(weights.round(6).tolist()))
+        precision, importance = np.linalg.inv(covariance), np.ones(judged.sum())
+        weights = fit_weights(features.design[judged], right[judged], importance, mean, precision)
+        unanimous = judged & features.unanimous & (features.n_readers > 0)
+        error = float(np.sum(unanimous & ~right) / (np.sum(unanimous) + 1))
+        return replace(
+            self, weights=tuple(weights.round(6).tolist()), max_error=max(self.max_error, error)
+        )
 
 
 def max_error(agreement: float) -> float:
