@@ -4,6 +4,7 @@ import math
 from typing import IO
 
 from charset_normalizer import from_bytes
+from charset_normalizer.utils import identify_sig_or_bom
 
 from seqcrowd.errors import InputError
 
@@ -13,24 +14,28 @@ ENCODINGS = {"utf_8": "UTF-8", "utf_32": "UTF-32", "utf_16": "UTF-16", "cp1252":
 _BLOCK = 2**18
 
 
-def choose_encoding(stream: IO[bytes], stated: str | None = None) -> str:
+def choose_encoding(stream: IO[bytes], stated: str | None = None, *, whole: bool = False) -> str:
     """Return the encoding of a byte order mark, else `stated`, else the first that fits.
 
+    The first block that is not ASCII is tried, or else the `whole` stream.
     If none of `ENCODINGS` fits, this is UTF-8, and decoding will show where it fails.
     """
     if stated is not None:
         _check_name(stated)
+    sample = stream.read() if whole else _sample(stream)
+    if (marked := identify_sig_or_bom(sample)[0]) in ENCODINGS:
+        return str(marked)
+    if stated is not None:
+        return stated
     # Annotation files are full of symbols and tags, so none is rejected for looking unlike prose.
     matches = from_bytes(
-        _sample(stream),
+        sample,
         cp_isolation=list(ENCODINGS),
         threshold=math.inf,
         steps=1,
         chunk_size=64,
         preemptive_behaviour=False,
     )
-    if stated is not None and not any(match.bom for match in matches):
-        return stated
     fitting = {match.encoding for match in matches}
     return next((name for name in ENCODINGS if name in fitting), "utf_8")
 

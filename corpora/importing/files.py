@@ -40,6 +40,8 @@ class File:
         Whether it is a sheet of a workbook, which opens as CSV.
     first_line : int
         The number of its first line, where it is a part of a longer file.
+    is_read_whole : bool
+        Whether it will be held in memory, so that all its bytes can decide its encoding.
     notes : dict
         What reading it has assumed or passed over, and where. See `report`.
     """
@@ -53,6 +55,7 @@ class File:
     table: Callable[[], Iterator[tuple[Place, dict[str, Any]]]] | None = None
     is_sheet: bool = False
     first_line: int = 1
+    is_read_whole: bool = False
     notes: dict[Note, set[Place]] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -90,7 +93,7 @@ class File:
     @cached_property
     def _encoding(self) -> str:
         with self.open() as stream:
-            return choose_encoding(stream, self.encoding)
+            return choose_encoding(stream, self.encoding, whole=self.is_read_whole)
 
     def note(self, note: Note, place: Place) -> None:
         """Keep a line for the summary. It counts once, however often the file is read."""

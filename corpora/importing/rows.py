@@ -22,7 +22,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _JSON_OPENING = re.compile(r'\{\s*["}]|\[\s*[\[\]{]')
 _OPEN_FIRST_LINE = re.compile(r"(\{|\{[^\r\n]*[,{\[])[ \t]*[\r\n]")
-_NEXT_VALUE = re.compile(r"[^\s,]")
+_NEXT_VALUE = re.compile(r"[^\s,\[\]]")
 _decode = msgspec.json.Decoder().decode
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -104,7 +104,7 @@ def json_rows(file: File) -> Iterator[tuple[Place, Row]]:
         for item, value in enumerate(parse_json(file.text(), file.place), 1):
             yield _as_row(Place(file.name, None, item), value)
     elif _OPEN_FIRST_LINE.match(opening):
-        yield from _successive_objects(file.text(), file.name)
+        yield from successive_objects(file.text(), file.name)
     else:
         for number, line in enumerate(file.lines(), file.first_line):
             if not line.isspace():
@@ -112,8 +112,8 @@ def json_rows(file: File) -> Iterator[tuple[Place, Row]]:
                 yield _as_row(place, parse_json(line, place))
 
 
-def _successive_objects(text: str, path: str) -> Iterator[tuple[Place, Row]]:
-    """Yield objects that follow one another, with or without commas between them."""
+def successive_objects(text: str, path: str) -> Iterator[tuple[Place, Row]]:
+    """Yield objects that follow one another, whatever commas and brackets lie between them."""
     decoder = json.JSONDecoder()
     line, start, end = 1, 0, 0
     while following := _NEXT_VALUE.search(text, end):

@@ -17,7 +17,7 @@ from seqcrowd.errors import option
 
 def recognise(sample: Sample) -> Match:
     """Recognise a table whose cells are all tags, below a header or not."""
-    if not sample.lines:
+    if not sample.lines or sample.file.suffix in (".conll", ".iob", ".bio"):
         return Match.NONE
     rows = first_rows(sample.file)
     cells = {cell for row in rows[_is_header(rows[0] if rows else []) :] for cell in row} - {""}

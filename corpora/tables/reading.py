@@ -7,7 +7,7 @@ from typing import Any
 
 from seqcrowd.corpora.importing.files import File
 from seqcrowd.corpora.importing.records import Place
-from seqcrowd.corpora.importing.rows import is_arrow, is_json, json_rows
+from seqcrowd.corpora.importing.rows import is_arrow, is_json, json_rows, successive_objects
 from seqcrowd.corpora.importing.sources import opened
 from seqcrowd.corpora.importing.summary import Summary
 from seqcrowd.corpora.tables.delimited import (
@@ -74,10 +74,9 @@ def table_of(files: Sequence[File], is_header: HeaderTest | None, has_header: bo
     file = _choose(files, is_header)
     if is_arrow(file):
         table = _read_arrow(file)
-    elif is_json(file):
-        table = _read_json(file)
     else:
-        table = _read_delimited(file, is_header, has_header)
+        file = replace(file, is_read_whole=True)
+        table = _read_json(file) if is_json(file) else _read_delimited(file, is_header, has_header)
     file.report(summary := Summary())
     summary.warn()
     return table
@@ -131,7 +130,10 @@ def _read_delimited(file: File, is_header: HeaderTest | None, has_header: bool) 
 
 
 def _read_json(file: File) -> Table:
-    rows = list(json_rows(file))
+    try:
+        rows = list(json_rows(file))
+    except InputError:  # Files that were joined have several objects on a line, or several arrays.
+        rows = list(successive_objects(file.text(), file.name))
     names = list(dict.fromkeys(name for _, row in rows for name in row))
     columns = [_emptied([row.get(name) for _, row in rows]) for name in names]
     return Table(file.name, names, columns, [place for place, _ in rows])

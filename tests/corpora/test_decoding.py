@@ -50,3 +50,8 @@ def test_the_first_accent_may_come_late_and_across_blocks(encoding, n_ascii, mon
 def test_bytes_that_fit_no_encoding_are_refused_at_their_line():
     with pytest.raises(InputError, match=r"line 2: This is not UTF-8 text.*encoding="):
         text_of(b"a\n\x81\n")
+
+
+def test_a_file_marked_as_utf8_is_never_read_as_windows_1252():
+    with pytest.raises(InputError, match="line 2: This is not UTF-8 text"):
+        text_of(codecs.BOM_UTF8 + b"a\ncaf\xe9\n")

@@ -49,10 +49,22 @@ def saved(tmp_path):
             for t, w, y in zip(*EXPECTED, strict=True)
         ),
         '[{"task": "007", "Zoë": "NA", "Bo": "007"},\n {"task": "b", "Zoë": "=1+1", "Bo": null}]',
+        '{"task": "007", "Zoë": "NA", "Bo": "007"} {"task": "b", "Zoë": "=1+1"}',
+        '{"task": "007", "Zoë": "NA", "Bo": "007"},\n{"task": "b", "Zoë": "=1+1"},\n',
+        '[{"task": "007", "Zoë": "NA", "Bo": "007"}]\n[{"task": "b", "Zoë": "=1+1"}]\n',
     ],
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(content, saved):
     assert LabelReader().read(saved(content)) == EXPECTED
+
+
+@pytest.mark.parametrize("first", ["Bo", "Ã©"], ids=["ASCII", "also valid as UTF-8"])
+def test_windows_1252_may_show_only_at_the_end_of_a_long_table(first, saved):
+    rows = "".join(f"{i},Bo,cat\n" for i in range(30_000))
+    path = saved(f"task,worker,label\nx,{first},cat\n{rows}y,Zoë,cat\n".encode("cp1252"))
+    with pytest.warns(SeqcrowdWarning, match="read as Windows-1252"):
+        workers = LabelReader().read(path).worker
+    assert (workers[0], workers[-1]) == (first, "Zoë")
 
 
 @pytest.mark.parametrize(

@@ -162,6 +162,11 @@ def test_ls_csv_total_row():
     assert "1 row of totals skipped" in summary
 
 
+def test_conll_that_opens_with_a_quotation_mark_is_not_mace(tmp_path):
+    corpus, _ = read(save(tmp_path / "anna.conll", '"\tB-PER\nMira\tO\n'))
+    assert corpus.documents.tokens(0) == ['"', "Mira"]
+
+
 def test_mace_takes_names_from_a_header(samples, tmp_path):
     folder = shutil.copytree(samples / "mace", tmp_path / "mace")
     save(folder / "answers.csv", "anna,bram,chen\n" + (folder / "answers.csv").read_text())
