@@ -7,7 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from seqcrowd.analysis.intervals import bootstrap_intervals
-from seqcrowd.analysis.token_agreement import count_pooled, pooled_figures
+from seqcrowd.analysis.token_agreement import (
+    count_pairwise,
+    count_pooled,
+    pairwise_figures,
+    pooled_figures,
+)
 from seqcrowd.analysis.unitizing import count_unitizing, unitizing_alpha
 from seqcrowd.analysis.vote_matrix import VoteMatrix, incidence, sum_by
 from seqcrowd.data.arrays import Floats
@@ -56,7 +61,10 @@ class Agreement(KeywordFields, _Agreement):
 
 
 class DocumentAgreement(NamedTuple):
-    """The figures of `Agreement` on one document, over all labels. `row` is its place."""
+    """The figures of `Agreement` on one document, over all labels. `row` is its place.
+
+    Cohen's kappa is NaN unless the document has exactly two votes.
+    """
 
     row: int
     id: DocumentId | None
@@ -69,6 +77,8 @@ class DocumentAgreement(NamedTuple):
     fleiss_kappa: float
     fleiss_kappa_without_o: float
     unitizing_alpha: float
+    cohen_kappa: float
+    cohen_kappa_without_o: float
 
 
 def measure_agreement(
@@ -89,12 +99,15 @@ def measure_agreement(
         by_label.append(_pool(label, spans, count_pooled(part), units[0, :, i : i + 1]))
 
     spans, tokens = sum_by(matrix.documents, by_candidate, n), count_pooled(corpus)
+    paired = np.flatnonzero(corpus.votes.lengths == 2)
+    first = corpus.votes.offsets[paired]
     columns = {
         "row": np.arange(n),
         "id": np.array(corpus.documents.ids, object),
         "votes": corpus.votes.lengths,
         "spans": spans[:, 0].astype(int),
         **_figures(spans, tokens, units[1]),
+        **pairwise_figures(count_pairwise(corpus, first, first + 1, paired, n)),
     }
     ordered = (columns[name].tolist() for name in DocumentAgreement._fields)
     return [_pool(None, spans, tokens, units[0]), *by_label], list(map(DocumentAgreement, *ordered))

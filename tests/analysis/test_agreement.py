@@ -162,7 +162,20 @@ def test_a_documents_figures_are_those_of_a_corpus_of_it_alone(simulated):
     for document in documents[:8]:
         alone = pooled(simulated.take([document.row]))[0]
         for name in document._fields[3:]:
-            assert getattr(document, name) == pytest.approx(getattr(alone, name), nan_ok=True)
+            if not name.startswith("cohen"):
+                assert getattr(document, name) == pytest.approx(getattr(alone, name), nan_ok=True)
+
+
+def test_a_document_with_two_votes_has_cohens_kappa():
+    corpus = crowd(
+        dict.fromkeys("abc", "[Ivo PER] left"),
+        {"a": "[Ivo PER] met [Una PER] in Tarnby", "c": "[Ivo PER] met Una in [Tarnby LOC]"},
+        {"b": "[Ivo PER] left"},
+    )
+    three, two, one = measure_agreement(corpus, VoteMatrix.from_corpus(corpus))[1]
+    assert two.cohen_kappa == pytest.approx(cohen_kappa_score([*"POPOO"], [*"POOOL"]))
+    assert two.cohen_kappa_without_o == pytest.approx(cohen_kappa_score([*"PPO"], [*"POL"]))
+    assert np.isnan([three.cohen_kappa, one.cohen_kappa]).all()
 
 
 def test_intervals_surround_their_figures(simulated):
