@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,10 +24,14 @@ _SHARED = ("lang", "encoding", "label_map", "tag_names", "discontinuous", "whole
 _SHARED_SCHEMA = ("symmetric", "kinds", "grades")
 
 
-def _option(metavar: str | None, help: str, *names: str) -> Any:
+def _option(metavar: str | None, help: str, *names: str, panel: str = "Input") -> Any:
     return typer.Option(
-        *names, help=help, metavar=metavar, rich_help_panel="Input", show_default=False
+        *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False
     )
+
+
+_annotators = partial(_option, panel="Annotators")
+_labels = partial(_option, panel="Labels, relations and classes")
 
 
 @dataclass
@@ -53,34 +58,36 @@ class Inputs:
     strict: Annotated[bool, _option(None, "Refuse input that needs any repair.", "--strict")] = (
         False
     )
-    alias: Annotated[list[str] | None, _option("ID=NAME", "Rename an annotator. Repeatable.")] = (
-        None
-    )
-    exclude: Annotated[list[str] | None, _option("NAME", "Leave out an annotator. Repeatable.")] = (
-        None
-    )
+    alias: Annotated[
+        list[str] | None, _annotators("ID=NAME", "Rename an annotator. Repeatable.")
+    ] = None
+    exclude: Annotated[
+        list[str] | None, _annotators("NAME", "Leave out an annotator. Repeatable.")
+    ] = None
     annotator_from: Annotated[
-        str | None, _option("file|folder", "What names the annotator of a file that names none.")
+        str | None,
+        _annotators("file|folder", "What names the annotator of a file that names none."),
     ] = None
     annotator_per: Annotated[
-        str | None, _option("file|folder", "Each is one annotator, whatever ids it holds.")
+        str | None, _annotators("file|folder", "Each is one annotator, whatever ids it holds.")
     ] = None
     repeats: Annotated[
         str | None,
-        _option(
+        _annotators(
             "latest|keep|merge",
             "Of several answers under one name: the last, each as a voter, or all spans together.",
         ),
     ] = None
     expert: Annotated[
-        list[str] | None, _option("NAME", "This annotator's answers are known answers. Repeatable.")
+        list[str] | None,
+        _annotators("NAME", "This annotator's answers are known answers. Repeatable."),
     ] = None
     predictions: Annotated[
-        bool, _option(None, "A tool's predictions vote beside its people.", "--predictions")
+        bool, _annotators(None, "A tool's predictions vote beside its people.", "--predictions")
     ] = False
     patterns: Annotated[
         list[str] | None,
-        _option("NAME=FILE", "A file of spaCy patterns is one more source. Repeatable."),
+        _annotators("NAME=FILE", "A file of spaCy patterns is one more source. Repeatable."),
     ] = None
     occurrences: Annotated[
         str,
@@ -91,17 +98,17 @@ class Inputs:
         ),
     ] = "first"
     columns: Annotated[
-        str | None, _option("A,B,C", "CoNLL, MACE: the annotators of the columns.")
+        str | None, _annotators("A,B,C", "CoNLL, MACE: the annotators of the columns.")
     ] = None
     map_label: Annotated[
-        list[str] | None, _option("OLD=NEW", "Rename a label; OLD= drops it. Repeatable.")
+        list[str] | None, _labels("OLD=NEW", "Rename a label; OLD= drops it. Repeatable.")
     ] = None
     tag_names: Annotated[
-        str | None, _option("O,B-X,I-X", "The names of tags that are given as numbers.")
+        str | None, _labels("O,B-X,I-X", "The names of tags that are given as numbers.")
     ] = None
     scope: Annotated[
         list[str] | None,
-        _option("NAME=A,B", "The only labels that an annotator looked for. Repeatable."),
+        _annotators("NAME=A,B", "The only labels that an annotator looked for. Repeatable."),
     ] = None
     offsets: Annotated[
         str | None,
@@ -120,25 +127,25 @@ class Inputs:
         str | None, _option("NAME", "The control, question, layer, group or column of the spans.")
     ] = None
     texts: Annotated[
-        Path | None, _option("FILE", "SageMaker's manifest, or the tokens for crowd-kit or MACE.")
+        Path | None, _option("FILE", "The texts or tokens, where the input holds none.")
     ] = None
     whole_documents: Annotated[
         bool,
         _option(None, "CoNLL: a document per -DOCSTART-, not per sentence.", "--whole-documents"),
     ] = False
     symmetric: Annotated[
-        list[str] | None, _option("LABEL", "A relation whose direction means nothing. Repeatable.")
+        list[str] | None, _labels("LABEL", "A relation whose direction means nothing. Repeatable.")
     ] = None
     kind: Annotated[
         list[str] | None,
-        _option(
+        _labels(
             "NAME=KIND",
             "A class or attribute is single, multiple, ordinal, numeric or text. Repeatable.",
         ),
     ] = None
     grades: Annotated[
         list[str] | None,
-        _option("NAME=LOW,HIGH", "The values of an ordinal class or attribute. Repeatable."),
+        _labels("NAME=LOW,HIGH", "The values of an ordinal class or attribute. Repeatable."),
     ] = None
 
     def __post_init__(self) -> None:

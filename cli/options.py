@@ -1,10 +1,11 @@
 """Groups of options that several commands share."""
 
+import copy
 import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -12,6 +13,9 @@ from seqcrowd.errors import InputError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random choices.")]
+
+# The options of groups that most people need. Help shows them first, in this order.
+_COMMON = ("output", "to", "method", "known", "format", "lang")
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -33,10 +37,25 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         }
         command(**built, **given)
 
+    parameters = _common_first(parameters)
     signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])
     expanded.__signature__ = signature  # type: ignore[attr-defined]
     expanded.__annotations__ = {p.name: p.annotation for p in parameters}
     return expanded
+
+
+def _common_first(parameters: list[inspect.Parameter]) -> list[inspect.Parameter]:
+    """Move the common options out of their groups' panels, to the top of the first panel."""
+    by_name = {parameter.name: parameter for parameter in parameters}
+    common = []
+    for name in _COMMON:
+        if name in by_name:
+            parameter = by_name.pop(name)
+            kind, option = get_args(parameter.annotation)
+            option = copy.copy(option)
+            option.rich_help_panel = None
+            common.append(parameter.replace(annotation=Annotated[kind, option]))
+    return [*common, *by_name.values()]
 
 
 def parse_pairs(values: list[str] | None, flag: str, shape: str) -> dict[str, str]:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,8 @@ def test_options_reach_the_writers(samples, run, capsys):
     assert json.loads(out.split("\n")[0])["probabilities"][0]["B-PER"] > 0.5
     TaskOutput(to="label-studio", text_key="body").write([Task(None, "Hi")])
     assert json.loads(capsys.readouterr().out) == [{"data": {"body": "Hi"}}]
+
+
+def test_help_shows_the_common_options_first(run):
+    flags = re.findall(r"(?m)^\W+?(--[a-z-]+)", run("aggregate", "--help").out)
+    assert flags[:6] == ["--output", "--to", "--method", "--known", "--format", "--lang"]
