@@ -1,7 +1,7 @@
 """MACE's CSV: a row per token, a column per annotator, and a blank line between sentences."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
 
 from seqcrowd.corpora.importing.context import Context
 from seqcrowd.corpora.importing.files import File
@@ -11,34 +11,54 @@ from seqcrowd.corpora.importing.sample import Sample
 from seqcrowd.corpora.importing.tagging import is_tag
 from seqcrowd.corpora.readers.columns import column_answers, column_names
 from seqcrowd.corpora.readers.token_table import read_tokens
-from seqcrowd.corpora.tables.delimited import all_lines, first_rows
+from seqcrowd.corpora.tables.delimited import TITLE, Line, all_lines, first_rows, is_filled
 from seqcrowd.errors import option
+
+_MOST_ROWS_ABOVE = 8  # Of titles and the header.
 
 
 def recognise(sample: Sample) -> Match:
-    """Recognise a table whose cells are all tags, below a header or not."""
+    """Recognise a table whose cells are all tags, below a title and a header or not."""
     if not sample.lines or sample.file.suffix in (".conll", ".iob", ".bio"):
         return Match.NONE
     rows = first_rows(sample.file)
-    cells = {cell for row in rows[_is_header(rows[0] if rows else []) :] for cell in row} - {""}
+    start = _first_row_of_tags(rows)
+    has_tokens = any(cell.lower() == "token" for row in rows[:start] for cell in row)
+    if has_tokens or (start > 1 and len(rows[start]) == 1):
+        return Match.NONE
+    cells = {cell for row in rows[start:] for cell in row} - {""}
     found = cells - {"?", "O"} and all(is_tag(cell) and " " not in cell for cell in cells)
     return Match.LIKELY if found else Match.NONE
 
 
-def _is_header(cells: list[str]) -> bool:
-    names = [cell.strip() for cell in cells]
-    return all(name and not is_tag(name) and name.lower() != "token" for name in names)
+def _first_row_of_tags(rows: Iterable[list[str]]) -> int:
+    """Return the position of the first row that has a tag, or 0 if none near the top has."""
+    top = enumerate(islice(rows, _MOST_ROWS_ABOVE + 1))
+    return next((i for i, cells in top if any(is_tag(cell.strip()) for cell in cells)), 0)
+
+
+def _split_header(file: File) -> tuple[list[str], list[Line]]:
+    """Return the header, if there is one, and the rows below it. Titles are noted on the file."""
+    table = list(all_lines(file))
+    start = _first_row_of_tags(cells for _, cells in table)
+    above = [i for i in range(start) if is_filled(table[i][1])]
+    if not above:
+        return [], table
+    last = [cell.strip() for cell in table[above[-1]][1]]
+    is_header = all(last) and len(last) >= len(table[start][1])
+    for i in above[:-1] if is_header else above:
+        file.note(TITLE, table[i][0])
+    return (last, table[above[-1] + 1 :]) if is_header else ([], table[start:])
 
 
 def read(files: Sequence[File], context: Context) -> Iterator[Record]:
     """Yield a record per sentence. The format has no tokens, so only their order can supply any."""
     for file in files:
-        table = list(all_lines(file))
-        header = table.pop(0)[1] if table[0][1] and _is_header(table[0][1]) else []
+        header, table = _split_header(file)
         groups = groupby(table, lambda row: len(row[1]) > 1 or any(map(str.strip, row[1])))
         sentences = [list(rows) for filled, rows in groups if filled]
         width = max((len(cells) for rows in sentences for _, cells in rows), default=0)
-        names = column_names(width, [name.strip() for name in header], file.place, context)
+        names = column_names(width, header, file.place, context)
         for rows, record in zip(
             sentences, _documents(file, list(map(len, sentences)), context), strict=True
         ):

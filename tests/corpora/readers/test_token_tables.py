@@ -167,6 +167,16 @@ def test_conll_that_opens_with_a_quotation_mark_is_not_mace(tmp_path):
     assert corpus.documents.tokens(0) == ['"', "Mira"]
 
 
+@pytest.mark.parametrize("top", ["sep=,\n", "Report,,\n,,\n", "# Exported: May\n# By: Mira\n"])
+@pytest.mark.parametrize("header", ["", "1,2,3\n"])
+def test_mace_below_a_title_keeps_its_first_annotator(top, header, samples, tmp_path):
+    folder = shutil.copytree(samples / "mace", tmp_path / "mace")
+    shutil.copy(samples / "crowdkit/tokens.csv", folder)
+    expected = list(read(folder)[0].iter_votes())
+    save(folder / "answers.csv", top + header + (folder / "answers.csv").read_text())
+    assert list(read(folder)[0].iter_votes()) == expected
+
+
 def test_mace_takes_names_from_a_header(samples, tmp_path):
     folder = shutil.copytree(samples / "mace", tmp_path / "mace")
     save(folder / "answers.csv", "anna,bram,chen\n" + (folder / "answers.csv").read_text())
