@@ -62,7 +62,14 @@ def is_export(
     column = label_column(list(dict.fromkeys(key for row in rows for key in row)))
     if column is None or any(is_nested(row.get(column)) for row in rows):
         return True
+    if name == "prodigy" and column == "answer" and all(map(_is_binary, rows)):
+        return False
     return not is_stated and name not in _FLAT_TOOLS
+
+
+def _is_binary(row: Row) -> bool:
+    """Say whether a Prodigy row only accepts or rejects a suggestion."""
+    return bool(row.get("_is_binary")) or row.get("_view_id") in ("ner", "classification")
 
 
 def _has_classes(row: Row) -> bool:
@@ -117,7 +124,8 @@ def _question(corpus: Corpus, votes: list[Vote], stated: str | None, place: Plac
     if not names:
         raise place.error(
             "This export has no answers about whole documents",
-            "For spans, use seqcrowd aggregate",
+            "For spans, use seqcrowd aggregate. If a column holds the labels, such as Prodigy's "
+            f"answer, name it with {option('label_column')}",
         )
     cause = "This export has the questions" if stated is None else f"{stated!r} is not among"
     raise place.error(f"{cause} {listed(names)}", f"Choose one with {option('label_column')}")

@@ -61,6 +61,13 @@ def test_prodigys_options_and_not_its_accept_button(tmp_path):
     assert LabelReader().read(save(tmp_path / "a.jsonl", rows)).label == ["money", "sport"]
 
 
+@pytest.mark.parametrize("view", ["ner", "classification"])
+def test_prodigys_binary_decisions_are_labels(view, tmp_path):
+    task = {"text": "Mira left", "_task_hash": 2, "_view_id": view}
+    rows = [task | {"_annotator_id": x, "answer": x} for x in ("accept", "reject")]
+    assert LabelReader().read(save(tmp_path / "a.jsonl", rows)).label == ["accept", "reject"]
+
+
 def test_several_values_become_yes_or_no_tasks(tmp_path):
     rows = [
         {"id": "n", "text": "Hi", "annotator": name, "classes": {"topic": topics}}
