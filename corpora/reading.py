@@ -84,7 +84,7 @@ def read(source: Any, *, n_jobs: int | None = None, **options: Unpack[ReadOption
     text_field, span_field : str, optional
         The field of the text, and the control, question, layer, group or column of the spans.
     texts : path, optional
-        SageMaker's manifest, or the tokens of a crowd-kit or MACE file.
+        The texts or tokens, where the input holds none, such as SageMaker's manifest.
     whole_documents : bool, default False
         Make each ``-DOCSTART-`` block of CoNLL one document, rather than each sentence.
     symmetric : collection of str, optional
