@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import islice
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from seqcrowd.data import display, frames
-from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged, positions
+from seqcrowd.data.arrays import Array, Bools, Floats, Ints, Ragged, offsets_of, positions
 from seqcrowd.data.details import Schema, concatenate_optional, object_array
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.indexing import ByDocument
@@ -120,7 +121,7 @@ class Corpus(ByDocument[VotedDocument]):
 
         `skips` are pairs of document and annotator. `labels` adds labels that no vote uses.
         """
-        votes = sorted(votes, key=lambda vote: vote[:2])
+        votes = sorted(votes, key=itemgetter(0, 1))
         skips = sorted(set(skips))
         annotators = sorted({vote.annotator for vote in votes} | {name for _, name in skips})
         labels = sorted({span[2] for vote in votes for span in vote.spans}.union(labels))
@@ -130,13 +131,17 @@ class Corpus(ByDocument[VotedDocument]):
             who = positions((row[1] for row in rows), annotators)
             return Ragged.from_owners(who, np.array([row[0] for row in rows], int), len(documents))
 
-        spans = [sorted([(s, e, label_index[x]) for s, e, x in vote.spans]) for vote in votes]
+        rows = [(s, e, label_index[x]) for vote in votes for s, e, x in vote.spans]
+        spans = Ragged(
+            Ragged.from_rows([rows], 3).values, offsets_of([len(v.spans) for v in votes])
+        )
+        ascending = np.lexsort((*spans.values.T[::-1], spans.owners))
         corpus = cls(
             documents=documents,
             labels=tuple(labels),
             annotators=tuple(annotators),
             votes=by_document(votes),
-            spans=Ragged.from_rows(spans, 3),
+            spans=spans.holding(spans.values[ascending]),
             gaps=Ragged.from_rows([vote.gaps for vote in votes], 2),
             skips=by_document(skips),
             vote_info=pack_info(votes),
