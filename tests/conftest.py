@@ -19,6 +19,29 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 
+# Most tests here start processes, fit many models or load a large library.
+SLOW = (
+    "tests/active/test_next_command.py",
+    "tests/cli/test_process.py",
+    "tests/cli/test_report.py",
+    "tests/corpora/importing/test_damage.py",
+    "tests/execution/",
+    "tests/report/test_contents.py",
+    "tests/sequence/test_auto.py",
+    "tests/sequence/test_every_method.py",
+    "tests/spacy_components/test_examples.py",
+    "tests/test_docs.py::test_snippets_run",
+    "tests/text/test_encoder.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark as slow the tests in `SLOW`, and those on real corpora."""
+    for item in items:
+        if item.nodeid.startswith(SLOW) or "real_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def unavailable():
