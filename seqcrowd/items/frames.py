@@ -21,12 +21,21 @@ def column_names(frame: Any) -> list[Any]:
 def as_column(values: Any) -> pd.Series:
     """Return one column as a Series. Integers stay integers beside missing values."""
     if hasattr(values, "to_arrow"):
-        values = values.to_arrow()
+        values = _with_signed_codes(values.to_arrow())
     if hasattr(values, "to_pandas"):
         return values.to_pandas(integer_object_nulls=True)
     if np.isscalar(values) or getattr(values, "ndim", 1) != 1:
         raise InputError("Tasks, workers and labels must each be one column", "Give 1-D arrays")
     return pd.Series(values) if hasattr(values, "dtype") else pd.Series(list(values), dtype=object)
+
+
+def _with_signed_codes(array: Any) -> Any:
+    """Recode Polars' categories, whose unsigned codes older pyarrow cannot give to pandas."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(getattr(array, "type", pa.null())):
+        return array
+    return array.cast(pa.dictionary(pa.int32(), array.type.value_type, array.type.ordered))
 
 
 def long_columns(data: Any, worker: Any = None, label: Any = None) -> list[pd.Series]:

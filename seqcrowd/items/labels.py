@@ -162,7 +162,8 @@ class Labels:
         values = self.values.append(new)
         if self.ordered:
             return replace(self, values=values).in_order(self.values)
-        if values.inferred_type.startswith("mixed") and values.dtype != self.values.dtype:
+        was_mixed = self.values.inferred_type.startswith("mixed")
+        if values.inferred_type.startswith("mixed") and not was_mixed:
             raise InputError(
                 f"The known answers, such as {new.tolist()[0]!r}, are of another type than the "
                 f"labels, such as {self.values.tolist()[0]!r}",
