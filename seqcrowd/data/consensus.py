@@ -281,5 +281,7 @@ def layer_name(labels: Sequence[str]) -> str:
 
 
 def _named(names: Sequence[Any], numbers: Ints) -> list[Any]:
+    if 4 * len(names) > len(numbers):  # A large vocabulary is not worth copying for one batch.
+        return list(map(names.__getitem__, numbers.tolist()))
     named: list[Any] = np.array(names, object)[numbers].tolist()
     return named

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
-
 _PREFIX, _LOCK, _MARK = "seqcrowd-", "lock", "seqcrowd-scratch"
 
 
@@ -17,6 +15,8 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
     The operating system holds its lock, which is thus free once the process has been killed.
     """
+    from filelock import FileLock
+
     folder = tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent)
     with folder as name, FileLock(Path(name, _LOCK)):
         Path(name, _MARK).touch()  # Only now, so that nobody clears it before it is locked.
@@ -26,6 +26,8 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 def clear_abandoned(parent: Path | None = None) -> None:
     """Remove the scratch folders that killed processes have left. Other users' stay."""
     for folder in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        from filelock import FileLock  # Slow to import, and seldom needed.
+
         with suppress(OSError):  # A lock that is held raises one too.
             if (folder / _MARK).is_file() and not folder.is_symlink():
                 with FileLock(folder / _LOCK, timeout=0):
