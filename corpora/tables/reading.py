@@ -133,7 +133,10 @@ def _read_json(file: File) -> Table:
     try:
         rows = list(json_rows(file))
     except InputError:  # Files that were joined have several objects on a line, or several arrays.
-        rows = list(successive_objects(file.text(), file.name))
+        text = file.text()
+        rows = list(successive_objects(text, file.name))
+        if file.opening.startswith("[") and not text.rstrip().endswith("]"):
+            warn(f"{file.name}: the array is never closed, so the file may be incomplete.")
     names = list(dict.fromkeys(name for _, row in rows for name in row))
     columns = [_emptied([row.get(name) for _, row in rows]) for name in names]
     return Table(file.name, names, columns, [place for place, _ in rows])

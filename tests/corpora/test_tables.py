@@ -58,6 +58,11 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content, saved):
     assert LabelReader().read(saved(content)) == EXPECTED
 
 
+def test_an_array_that_was_cut_off_draws_a_warning(saved):
+    with pytest.warns(SeqcrowdWarning, match="may be incomplete"):
+        assert read_table(saved('[{"task": 1}, {"task": 2},')).columns == [[1, 2]]
+
+
 @pytest.mark.parametrize("first", ["Bo", "Ã©"], ids=["ASCII", "also valid as UTF-8"])
 def test_windows_1252_may_show_only_at_the_end_of_a_long_table(first, saved):
     rows = "".join(f"{i},Bo,cat\n" for i in range(30_000))
