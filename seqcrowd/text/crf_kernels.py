@@ -10,6 +10,7 @@ from seqcrowd.execution.lanes import padded
 DROPOUT = 0.3
 """The share of sparse features hidden at each step, so that context learns to replace words."""
 
+_DROPPED = np.uint64(np.ceil(DROPOUT * 2**24))  # Of the 24-bit random numbers.
 _DENSE_FACTOR = 1 / 30  # Of the learning rate. All of a vector's weights move at every step.
 _NEGLIGIBLE = 1e-6
 
@@ -46,20 +47,23 @@ def descend(
         longest = max(longest, offsets[n + 1] - offsets[n])
     likelihoods, marginals = padded(longest, n_tags), padded(longest, n_tags)
     pairs, values = np.empty(transitions.shape), np.empty(n_tags, np.float32)
-    kept = np.empty((longest, n_features), np.bool_)
+    kept, n_kept = np.empty((longest, n_features), np.int32), np.empty((longest, 1), np.int32)
     random = np.uint64(1)
     for n in order:
         first, length = offsets[n], offsets[n + 1] - offsets[n]
         for t in range(length):
             for j in range(n_tags):
                 values[j] = _dot(dense[j], vectors[first + t]) if dense.size else 0
-            for k in range(n_features):
+            count = 0
+            for k in range(n_features):  # Without a branch, which could not be predicted.
                 random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                kept[t, k] = k == 0 or random >> np.uint64(40) >= DROPOUT * 2**24
-                if kept[t, k]:
-                    row = np.uint32(rows[first + t, k])
-                    for j in range(n_tags):
-                        values[j] += sparse[row, j]
+                kept[t, np.uint32(count)] = rows[first + t, k]
+                count += (k == 0) | (random >> np.uint64(40) >= _DROPPED)
+            n_kept[t, 0] = count
+            for k in range(count):
+                row = np.uint32(kept[t, k])
+                for j in range(n_tags):
+                    values[j] += sparse[row, j]
             best = values[0]
             for j in range(n_tags):
                 best = max(best, values[j])
@@ -74,13 +78,12 @@ def descend(
                 square += values[j] * values[j]
             if square < _NEGLIGIBLE:
                 continue
-            for k in range(n_features):
-                if kept[t, k]:
-                    row = np.uint32(rows[first + t, k])
-                    squares[row] += square
-                    step = np.float32(rate) / np.sqrt(squares[row])
-                    for j in range(n_tags):
-                        sparse[row, j] -= step * values[j]
+            for k in range(n_kept[t, 0]):
+                row = np.uint32(kept[t, k])
+                squares[row] += square
+                step = np.float32(rate) / np.sqrt(squares[row])
+                for j in range(n_tags):
+                    sparse[row, j] -= step * values[j]
             squares[-1] += square
             for j in range(n_tags):
                 dense_step = np.float32(rate * _DENSE_FACTOR * values[j] / np.sqrt(squares[-1]))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from zlib import crc32
 
 import numpy as np
@@ -13,9 +14,10 @@ from seqcrowd.execution.compiled import kernel
 
 HASH_BITS = 22
 
-_RUNS = re.compile(r"(.)\1+")
+_BEFORE_TWO_ALIKE = re.compile(r"(.)(?=\1\1)")
 
 
+@cache
 def _character_class(character: str) -> str:
     if character.isupper():
         return "X"
@@ -27,7 +29,7 @@ def _character_class(character: str) -> str:
 
 
 def _shape(word: str) -> str:
-    return _RUNS.sub(r"\1\1", "".join(map(_character_class, word)))
+    return _BEFORE_TWO_ALIKE.sub("", "".join(map(_character_class, word)))
 
 
 _ATTRIBUTES: dict[str, Callable[[str], str]] = {
