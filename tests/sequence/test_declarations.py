@@ -76,15 +76,27 @@ NESTED = corpus_of(
 )
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_nested_spans_survive_in_layers_or_the_user_is_told(method):
+@pytest.mark.parametrize("method", ["bsc-seq", "bsc-cm", "mv"])
+def test_a_method_on_tags_says_that_it_loses_nested_spans(method):
     with pytest.warns(seqcrowd.SeqcrowdWarning, match=r"30 LOC under ORG.*layers="):
         assert spans_of(seqcrowd.aggregate(NESTED, method))[0] == [("Tarnby Bank", "ORG")]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_nested_spans_survive_in_layers(method):
     consensus = seqcrowd.aggregate(NESTED, method, layers=[["ORG"]])
     assert_sound(consensus)
     assert consensus[0].tags == ["B-ORG", "I-ORG", "O"]
     spans = [(span.text, span.layer) for span in consensus[0].spans]
     assert spans == [("Tarnby", "LOC"), ("Tarnby Bank", "ORG")]
+
+
+def test_each_layer_has_its_own_statistics():
+    spans = [(0, 1, "LOC"), (1, 6, "QUOTE")]
+    corpus = corpus_of(["Tarnby said it will close soon"], [(0, who, spans) for who in "ab"])
+    short, long = make_model(layers="labels").fit(corpus).models_
+    assert "spans of 1.0 tokens" in short.describe()
+    assert "spans of 5.0 tokens" in long.describe()
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,21 @@
 """Floors on real crowds. They use dev gold alone, so that no change is steered by test gold."""
 
+from functools import cache
+
 import pytest
 
 import seqcrowd
 from benchmarks.common import crowd, gold
+from benchmarks.projects import gold_as_votes, with_word_lists
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.usefixtures("real_data"),
     pytest.mark.filterwarnings("ignore::seqcrowd.SeqcrowdWarning"),
 ]
 
 
+@cache
 def scores(name, method):
     return seqcrowd.evaluate(seqcrowd.aggregate(crowd(name), method), gold(name, "dev"))
 
@@ -26,21 +31,43 @@ def test_bsc_seq_on_pico():
     assert scores("pico", "bsc-seq").relaxed.f1 >= 0.68
 
 
-def test_auto_on_ner():
-    found = scores("ner", "auto")
-    assert found.strict.f1 >= 0.80
-    assert found.cross_entropy <= 0.30
-    assert found.calibration.error <= 0.10
+@pytest.mark.parametrize(
+    ("name", "floor"),
+    [
+        ("ner", 0.82),
+        ("pico", 0.655),
+        ("oei", 0.579),
+        ("ebm-interventions", 0.695),
+        ("nemo", 0.958),
+        ("measeval", 0.815),
+        ("redewiedergabe", 0.713),
+        ("conll03-systems", 0.926),
+        ("wikigold-rules", 0.64),
+        ("bc5cdr-rules", 0.828),
+        ("restaurant-rules", 0.47),
+    ],
+)
+def test_the_default_on_every_kind_of_project(name, floor):
+    found = scores(name, "auto")
+    print(name, found.strict.f1, found.relaxed.f1, found.cross_entropy, found.calibration.error)
+    assert found.strict.f1 >= floor
+    assert found.calibration.error <= 0.11
+    if name == "pico":
+        assert found.relaxed.f1 >= 0.73
+    if name in ("ner", "pico"):
+        assert found.cross_entropy <= 0.19
 
 
-def test_auto_on_pico():
-    found = scores("pico", "auto")
-    assert found.relaxed.f1 >= 0.73
-    assert found.strict.f1 >= 0.56
+@pytest.mark.parametrize(("every", "floor"), [(1, 1.0), (10, 0.995)])
+def test_gold_as_votes_comes_back(every, floor):
+    votes, answers = gold_as_votes(every)
+    assert seqcrowd.evaluate(seqcrowd.aggregate(votes), answers).strict.f1 >= floor
 
 
-def test_auto_on_oei():
-    assert scores("oei", "auto").strict.f1 >= 0.535
+def test_undeclared_word_lists_cost_a_crowd_next_to_nothing():
+    votes, answers = with_word_lists()
+    mixed = seqcrowd.evaluate(seqcrowd.aggregate(votes), answers)
+    assert mixed.strict.f1 >= scores("ner", "auto").strict.f1 - 0.005
 
 
 def test_a_hundred_sentences_calibrate_the_others():

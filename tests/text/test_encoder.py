@@ -50,6 +50,20 @@ def test_every_token_of_a_long_document_gets_a_vector(folder):
     np.testing.assert_allclose(vectors[:3], start[:3], atol=0.05)
 
 
+def test_an_empty_text_where_the_tokenizer_adds_no_special_tokens(folder, tmp_path):
+    """GPT-2's is of that kind."""
+    import tokenizers
+    import transformers
+
+    pieces = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "Ivo": 1}, unk_token="?"))
+    pieces.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    transformers.PreTrainedTokenizerFast(tokenizer_object=pieces).save_pretrained(tmp_path)
+    config = transformers.GPT2Config(vocab_size=2, n_embd=8, n_layer=4, n_head=2, n_positions=64)
+    transformers.GPT2Model(config).save_pretrained(tmp_path)
+    assert encoder.encode(str(tmp_path), Documents.from_tokens([[]])).shape == (0, 8)
+    assert encoder.encode(str(tmp_path), Documents.from_tokens([[], ["Ivo"]])).any()
+
+
 def test_encodings_are_cached_on_disk(folder, monkeypatch):
     documents = Documents.from_tokens([["Ivo", "met", "Renn"]])
     first = encoder.encode(folder, documents)
@@ -58,10 +72,10 @@ def test_encodings_are_cached_on_disk(folder, monkeypatch):
     np.testing.assert_array_equal(encoder.encode(folder, documents), first)
 
 
-def test_a_model_reads_through_its_encoder_also_once_saved(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("seqcrowd.sequence.auto._LEAST_SKILL", 0)
+def test_a_model_reads_through_its_encoder_also_once_saved(folder, tmp_path):
     corpus, _ = project_of(200)
-    model = seqcrowd.Auto(encoder=folder).fit(corpus)
+    model = seqcrowd.Auto(encoder=folder, settings=seqcrowd.AutoSettings(min_tagger_f1=0))
+    assert model.fit(corpus).tagger_ is not None
     assert folder in model.describe()
     model.save(tmp_path / "model")
     assert_same(seqcrowd.load_model(tmp_path / "model").predict(corpus), model.predict(corpus))
