@@ -48,7 +48,7 @@ class Example(NamedTuple):
         shard = PreparedShard.of(data.votes.take(rows), model.labels_)
         described = model._candidate_model.describe(shard, model._chain, model._tempering)
         right = has_equal(described.candidates.spans, answers.spans)
-        importance = (described.features.n_ballots > 0) * n_spans / len(answers.spans.values)
+        importance = described.features.is_scored * n_spans / len(answers.spans.values)
         return cls(
             source,
             data.gold,

@@ -105,7 +105,8 @@ class CandidateModel:
     def tuned(self, described: Described, dev: DevScorer) -> Self:
         """Refit the scorer to the answers of `dev`, whose shard `described` is of."""
         spans = described.candidates.spans
-        scorer = replace(self._refitted(described, dev), max_error=1.0)
+        outcomes = _outcomes(described, dev)
+        scorer = replace(self.scorer.with_ceiling(*outcomes).refitted(*outcomes), max_error=1.0)
         models = [
             replace(self, scorer=replace(scorer, threshold=threshold))
             for threshold in (scorer.threshold, *_THRESHOLDS)
@@ -120,7 +121,8 @@ class CandidateModel:
         errors of its answered candidates, over the square root of their number.
         """
         spans = described.candidates.spans
-        answered, scorer = known.is_answered(spans), self._refitted(described, known)
+        answered = known.is_answered(spans)
+        scorer = self.scorer.refitted(*_outcomes(described, known))
         errors = has_equal(spans, known.spans) - scorer.probability(described.features)
         phrases, phrase = np.unique(
             _phrases(known.shard.votes, spans.where(answered)), return_inverse=True
@@ -128,11 +130,6 @@ class CandidateModel:
         shifts = np.bincount(phrase, errors[answered]) / np.sqrt(np.bincount(phrase))
         pairs = zip(phrases.tolist(), (_PHRASE_WEIGHT * shifts).round(3).tolist(), strict=True)
         return replace(self, scorer=scorer, phrase_shifts=self.phrase_shifts | dict(pairs))
-
-    def _refitted(self, described: Described, answers: DevScorer) -> SpanScorer:
-        spans, features = described.candidates.spans, described.features
-        judged = answers.is_answered(spans) & (features.n_ballots > 0)
-        return self.scorer.refitted(features, judged, has_equal(spans, answers.spans))
 
     def _choose(
         self, shard: PreparedShard, described: Described, only_marked: bool, flat: bool
@@ -174,12 +171,23 @@ class CandidateModel:
         proposed = self.pool.restore(likely, votes.labels)
         candidates = candidates.with_probabilities(proposed, np.zeros(len(proposed.values)))
         asked = self.pool.relabel(candidates.spans, votes.labels)
-        share = self.pool.shares(candidates, asked)
-        candidates = replace(candidates, probability=share * _probability(decoding, asked))
+
+        def probability(decoding: Decoding) -> Floats:
+            found = decoding.candidate_probability[find_equal(asked, decoding.candidates)]
+            return self.pool.divide(found, candidates, votes.labels)
+
+        candidates = replace(candidates, probability=probability(decoding))
         if chain.tagger is None:
             return candidates, None, decoding.marginals
         alone = decode_text_alone(evidence, scores, chain.spec.transitions(chain.counts)[0], asked)
-        return candidates, share * _probability(alone, asked), decoding.marginals
+        return candidates, probability(alone), decoding.marginals
+
+
+def _outcomes(described: Described, answers: DevScorer) -> tuple[SpanFeatures, Bools, Bools]:
+    """Return the candidates' features, which of them the answers judge, and which are right."""
+    spans, features = described.candidates.spans, described.features
+    judged = answers.is_answered(spans) & features.is_scored
+    return features, judged, has_equal(spans, answers.spans)
 
 
 def _phrases(corpus: Corpus, spans: Ragged) -> Array:
@@ -190,8 +198,3 @@ def _phrases(corpus: Corpus, spans: Ragged) -> Array:
         for document, (start, end), label in zip(*(x.tolist() for x in columns), strict=True)
     ]
     return np.array(phrases, object)
-
-
-def _probability(decoding: Decoding, spans: Ragged) -> Floats:
-    """Return the probability of spans, which must be among a decoding's candidates."""
-    return decoding.candidate_probability[find_equal(spans, decoding.candidates)]

@@ -54,13 +54,19 @@ class LabelPool:
         values[:, 2] = positions(self.chain_labels(labels), labels)[values[:, 2]]
         return spans.holding(values).where(~np.isin(labels, self.labels)[values[:, 2]])
 
-    def shares(self, candidates: Candidates, relabelled: Ragged) -> Floats:
-        """Return each candidate's share of the votes for all that the chain takes for one span."""
+    def divide(self, probability: Floats, candidates: Candidates, labels: Sequence[str]) -> Floats:
+        """Turn the chain's probabilities of relabelled candidates into those of the candidates.
+
+        Where a pooled label is among those on the same tokens, the votes divide what they all have.
+        """
         if not self.labels:
-            return np.ones(len(candidates))
-        votes, group = np.maximum(candidates.voters.lengths, 1), find_equal(relabelled, relabelled)
-        shares: Floats = votes / np.bincount(group, votes)[group]
-        return shares
+            return probability
+        spans, votes = candidates.spans, np.maximum(candidates.voters.lengths, 1)
+        relabelled, bounds = self.relabel(spans, labels), spans.holding(spans.values * [1, 1, 0])
+        alike, place = find_equal(relabelled, relabelled), find_equal(bounds, bounds)
+        total = np.bincount(place, probability / np.bincount(alike)[alike])[place]
+        has_pooled = np.bincount(place, np.isin(labels, self.labels)[spans.values[:, 2]])[place] > 0
+        return np.where(has_pooled, total * votes / np.bincount(place, votes)[place], probability)
 
     def apply(self, corpus: Corpus, labels: Sequence[str]) -> Corpus:
         """Return a corpus as the chain of a model with these labels sees it."""

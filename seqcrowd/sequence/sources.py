@@ -196,8 +196,9 @@ def consistency(corpus: Corpus) -> Floats:
 
 def _thorough_sources(known: Answers) -> list[str]:
     """Return the sources that overlap most of the known spans on the documents that they read."""
-    crowd = known.crowd
-    ballots = Ballots.of(crowd, Candidates.from_corpus(known.truth))
+    labels = sorted({*known.crowd.labels, *known.truth.labels})
+    crowd, truth = known.crowd.with_labels(labels), known.truth.with_labels(labels)
+    ballots = Ballots.of(crowd, Candidates.from_corpus(truth))
     n_found, n_offered = (
         np.bincount(ballots.annotator, x, len(crowd.annotators)) for x in (ballots.touches, None)
     )

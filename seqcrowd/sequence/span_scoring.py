@@ -24,6 +24,7 @@ FEATURES = (
 CONTEXTS = ("always", "by the agreement", "by the share of abstainers")
 
 _MAX_LOG_ODDS = 7.0
+_SURE = 0.9
 _WEIGHT_SD, _SCALE_SD, _INTERCEPT_SD = 0.15, 0.35, 0.7
 
 # The chance that all who read a span are wrong is at most this many times their disagreement.
@@ -39,16 +40,19 @@ class SpanFeatures(NamedTuple):
     contexts : array of shape (n_candidates, n_contexts)
         A feature's weight is a linear function of these.
     chain : array of shape (n_candidates,)
-        The probability by the chain.
-    n_ballots, n_readers : array of shape (n_candidates,)
-        The votes that could have marked it, and those of them whose source does not abstain.
+        The probability by the chain; zero for a nested span, of which it knows nothing.
+    is_scored : array of shape (n_candidates,)
+        Whether the regression applies. It does not where nobody voted, nor to a nested span that
+        nobody marked.
+    n_readers : array of shape (n_candidates,)
+        The votes that could have marked it, and whose source does not abstain.
     unanimous : array of shape (n_candidates,)
     """
 
     values: Floats
     contexts: Floats
     chain: Floats
-    n_ballots: Floats
+    is_scored: Bools
     n_readers: Floats
     unanimous: Bools
 
@@ -93,8 +97,8 @@ def span_features(
     return SpanFeatures(
         values=np.column_stack(values),
         contexts=np.column_stack(contexts),
-        chain=candidates.probability,
-        n_ballots=np.bincount(ballots.candidate, minlength=len(marked)).astype(float),
+        chain=candidates.probability * outer,
+        is_scored=(np.bincount(ballots.candidate, minlength=len(marked)) > 0) & (marked | outer),
         n_readers=n_readers,
         unanimous=unanimous,
     )
@@ -121,16 +125,19 @@ class SpanScorer:
         The least probability of a chosen span.
     max_error : float
         The most probable that a unanimous span may be wrong, or an unmarked one right.
+    ceiling : float
+        A factor on every probability, for the mistakes that no evidence reveals.
     """
 
     weights: tuple[float, ...]
     threshold: float
     max_error: float = 1.0
+    ceiling: float = 1.0
 
     def probability(self, features: SpanFeatures, shift: Floats | float = 0.0) -> Floats:
         """Return each candidate's probability, with `shift` added to its log odds.
 
-        Where nobody voted, it is the chain's.
+        Where the regression does not apply, it is the chain's.
         """
         by_context = features.values @ np.reshape(self.weights, (len(CONTEXTS), -1)).T
         probability = _logistic((by_context * features.contexts).sum(axis=1) + shift)
@@ -138,9 +145,16 @@ class SpanScorer:
         least = np.where(is_read & features.unanimous, 1 - self.max_error, 0)
         most = np.where(is_read & ~is_marked, self.max_error, 1)
         probability = np.where(
-            features.n_ballots > 0, np.clip(probability, least, most), features.chain
+            features.is_scored, np.clip(probability, least, most), features.chain
         )
-        return probability.round(9)  # So that the order of sums cannot tip a tie.
+        return (self.ceiling * probability).round(9)  # So that the order of sums cannot tip a tie.
+
+    def with_ceiling(self, features: SpanFeatures, judged: Bools, right: Bools) -> Self:
+        """Return the scorer after seeing how often the surest of a fair sample are `right`."""
+        probability = self.probability(features)
+        sure = judged & (probability > _SURE)
+        ceiling = (np.sum(right & sure) + 1) / (np.sum(probability[sure]) + 1)
+        return replace(self, ceiling=round(min(float(ceiling), 1.0), 6))
 
     def refitted(self, features: SpanFeatures, judged: Bools, right: Bools) -> Self:
         """Return the scorer after seeing which `judged` candidates are `right`.
@@ -152,7 +166,8 @@ class SpanScorer:
         covariance = _WEIGHT_SD**2 * np.eye(len(mean)) + _SCALE_SD**2 * np.outer(mean, mean)
         covariance[0, 0] += _INTERCEPT_SD**2
         precision, importance = np.linalg.inv(covariance), np.ones(judged.sum())
-        weights = fit_weights(features.design[judged], right[judged], importance, mean, precision)
+        targets = right[judged] / self.ceiling
+        weights = fit_weights(features.design[judged], targets, importance, mean, precision)
         unanimous = judged & features.unanimous & (features.n_readers > 0)
         error = float(np.sum(unanimous & ~right) / (np.sum(unanimous) + 1))
         return replace(
@@ -166,7 +181,7 @@ def max_error(agreement: float) -> float:
 
 
 def fit_weights(
-    design: Floats, right: Bools, importance: Floats, mean: Floats, precision: Floats
+    design: Floats, right: Bools | Floats, importance: Floats, mean: Floats, precision: Floats
 ) -> Floats:
     """Return the weights of a logistic regression with a Gaussian prior, by Newton's method.
 

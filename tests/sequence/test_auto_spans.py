@@ -173,7 +173,8 @@ def test_shards_and_a_saved_model_give_the_same(project, tmp_path):
 
 def test_an_answer_on_a_nested_span_leaves_the_outer_ones_open():
     corpus = nested_project()
-    known = Corpus.from_votes(corpus.documents, [Vote(3, "expert", [], [(1, 2)])], labels=["LOC"])
+    unanswered = [(0, 1), (2, 5)]
+    known = Corpus.from_votes(corpus.documents, [Vote(3, "expert", [], unanswered)])
     found = spans_of(seqcrowd.aggregate(corpus, known=known.take([3])))
     assert found[3] == [("Name3 Bank", "ORG"), ("Name3 Bank Group", "ORG")]
 

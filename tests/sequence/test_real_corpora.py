@@ -49,7 +49,6 @@ def test_bsc_seq_on_pico():
 )
 def test_the_default_on_every_kind_of_project(name, floor):
     found = scores(name, "auto")
-    print(name, found.strict.f1, found.relaxed.f1, found.cross_entropy, found.calibration.error)
     assert found.strict.f1 >= floor
     assert found.calibration.error <= 0.11
     if name == "pico":

@@ -57,7 +57,8 @@ def test_an_empty_text_where_the_tokenizer_adds_no_special_tokens(folder, tmp_pa
 
     pieces = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "Ivo": 1}, unk_token="?"))
     pieces.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    transformers.PreTrainedTokenizerFast(tokenizer_object=pieces).save_pretrained(tmp_path)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=pieces, eos_token="?")
+    tokenizer.save_pretrained(tmp_path)
     config = transformers.GPT2Config(vocab_size=2, n_embd=8, n_layer=4, n_head=2, n_positions=64)
     transformers.GPT2Model(config).save_pretrained(tmp_path)
     assert encoder.encode(str(tmp_path), Documents.from_tokens([[]])).shape == (0, 8)
