@@ -35,6 +35,7 @@ def command(
 ) -> None:
     """Settle disputes one by one on a local web page, while the model learns from the answers."""
     from seqcrowd.adjudication.running import adjudication_server
+    from seqcrowd.cli.first_run import compiling
     from seqcrowd.sequence.methods import load_model
 
     if decisions == Path("-") or decisions.is_dir():
@@ -45,8 +46,10 @@ def command(
         raise InputError("The decisions already count as known answers", "Leave out --known")
     inputs.set_aside(fitting.known, fitting.tune_on, decisions)
     model = fitting.build()
+    with compiling(fitting.method, fitting.threads):
+        corpus = inputs.read()
     server = adjudication_server(
-        inputs.read(),
+        corpus,
         decisions,
         model,
         known=inputs.read_answers(fitting.known, keeps_cuts=True) if fitting.known else None,

@@ -1,5 +1,6 @@
 """``seqcrowd aggregate``: one set of spans from many."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,6 +34,7 @@ def command(
     ] = None,
 ) -> None:
     """Find the consensus: the right spans, and how sure each is."""
+    from seqcrowd.cli.first_run import compiling
     from seqcrowd.cli.results import write_consensus
 
     read = [*inputs.paths, inputs.texts, *fitting.paths]
@@ -44,7 +46,10 @@ def command(
     fitting.build()
     inputs.set_aside(fitting.known, fitting.tune_on)
 
-    with scaling.votes(inputs, fitting.threads, unvoted=fitting.model is not None) as votes:
+    reading = scaling.votes(inputs, fitting.threads, unvoted=fitting.model is not None)
+    with ExitStack() as stack:
+        with compiling(fitting.method, fitting.threads):
+            votes = stack.enter_context(reading)
         model, known = fitting.fitted(votes, inputs)
         findings = write_consensus(model, votes, known, min_confidence, output)
     _summarise(findings, min_confidence, fitting.method)

@@ -20,7 +20,7 @@ class ProgressBars:
 
     def __init__(self) -> None:
         self._bars: Progress | None = None
-        self._last_line = time.monotonic()
+        self._last_line = 0.0
 
     @contextmanager
     def task(self, description: str, total: int | None) -> Iterator[Advance]:
@@ -36,12 +36,12 @@ class ProgressBars:
                 bars.remove_task(bar)
 
     def _logger(self, description: str, total: int | None) -> Advance:
-        done = 0
+        done, start = 0, time.monotonic()
 
         def advance(steps: int) -> None:
             nonlocal done
             done += steps
-            if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            if time.monotonic() - max(start, self._last_line) > _SECONDS_BETWEEN_LINES:
                 self._last_line = time.monotonic()
                 say(f"{description}: {done / total:.0%}" if total else f"{description}: {done:,}")
 

@@ -27,6 +27,7 @@ def command(
     ] = None,
 ) -> None:
     """Aggregate a small example: invented text, with simulated annotators."""
+    from seqcrowd.cli.first_run import compiling
     from seqcrowd.metrics.evaluation import evaluate
     from seqcrowd.report.making import make_report
     from seqcrowd.sequence.methods import aggregate, make_model
@@ -35,7 +36,8 @@ def command(
         check_target(output, [], folder=True)
     say("The text of this demo is invented, and its annotators are simulated.")
     inputs = Inputs([DATA / "votes.jsonl"])
-    corpus, gold = inputs.read(), inputs.read_answers(DATA / "gold.jsonl")
+    with compiling():
+        corpus, gold = inputs.read(), inputs.read_answers(DATA / "gold.jsonl")
     model = make_model().fit(corpus)
     say(f"Method auto: {model.describe()}.")
     results = {name: aggregate(corpus, name) for name in ("mv", "bsc-seq")}

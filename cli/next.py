@@ -105,6 +105,7 @@ def command(
     """Choose what to have labelled next, and by whom."""
     from seqcrowd.active import Rounds
     from seqcrowd.active.batch import check_budget
+    from seqcrowd.cli.first_run import compiling
     from seqcrowd.cli.remembering import keep, recall
     from seqcrowd.corpora.roster import read_roster
 
@@ -124,7 +125,8 @@ def command(
     answers = inputs.read_answers(known, keeps_cuts=True) if known else None
     settings: dict[str, Any] = {"strategy": strategy, "overlap": overlap, "random_state": seed}
     with Rounds(memory.state, method=method, known=answers, **settings) as rounds:
-        _take_in(rounds, inputs, pools, report=memory.state is not None)
+        with compiling(method):
+            _take_in(rounds, inputs, pools, report=memory.state is not None)
         if memory.state is not None and options is not None:
             keep(memory.state, options)
         if memory.release is not None:

@@ -43,6 +43,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Rate the annotators, measure their agreement and show what is disputed."""
+    from seqcrowd.cli.first_run import compiling
     from seqcrowd.report.making import make_report
     from seqcrowd.report.tables import report_format
 
@@ -51,7 +52,8 @@ def command(
         check_target(output, [*inputs.paths, inputs.texts, *fitting.paths, gold])
     fitting.build()
     inputs.set_aside(gold, fitting.known, fitting.tune_on)
-    corpus = inputs.read()
+    with compiling(fitting.method, fitting.threads):
+        corpus = inputs.read()
     answers = None if gold is None else inputs.read_answers(gold)
     model, known = fitting.fitted(corpus, inputs)
     settings = {"disputes": disputes, "clusters": clusters, "random_state": seed}

@@ -58,6 +58,7 @@ def command(
     """Accept the documents that are sure, and write the rest, worst first, for an expert."""
     from seqcrowd.analysis.acceptance import DEFAULT_ACCEPT
     from seqcrowd.analysis.queue import ORDERS, UNITS, review
+    from seqcrowd.cli.first_run import compiling
     from seqcrowd.corpora.writers.disputes import dispute_tasks, write_dispute_lines
 
     check_choice("order", order, ORDERS)
@@ -71,7 +72,8 @@ def command(
         kept.check(read)
     fitting.build()
     inputs.set_aside(fitting.known, fitting.tune_on)
-    corpus = inputs.read()
+    with compiling(fitting.method, fitting.threads):
+        corpus = inputs.read()
     model, known = fitting.fitted(corpus, inputs)
     consensus = model.predict(corpus, known=known)
 

@@ -49,6 +49,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Replay rounds of annotation on a finished corpus, and write learning curves."""
+    from seqcrowd.cli.first_run import compiling
     from seqcrowd.corpora.tables import write_table
     from seqcrowd.report.curves import plot_curves
     from seqcrowd.simulation.curves import CurvePoint, learning_curves
@@ -59,8 +60,10 @@ def command(
     for path in (table, plot):
         check_target(path, [*inputs.paths, gold])
     inputs.set_aside(gold)
+    with compiling():
+        corpus = inputs.read()
     points = learning_curves(
-        inputs.read(),
+        corpus,
         inputs.read_answers(gold),
         _names(method or ["auto"]),
         _names(strategy or ["gain", "random"]),

@@ -58,7 +58,7 @@ def descend(
             for k in range(n_features):  # Without a branch, which could not be predicted.
                 random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
                 kept[t, np.uint32(count)] = rows[first + t, k]
-                count += (k == 0) | (random >> np.uint64(40) >= _DROPPED)
+                count += int((k == 0) | (random >> np.uint64(40) >= _DROPPED))
             n_kept[t, 0] = count
             for k in range(count):
                 row = np.uint32(kept[t, k])

@@ -10,6 +10,7 @@ import time
 import pytest
 
 import seqcrowd
+from seqcrowd.cli.demo import DATA
 from tests.building import project_of
 
 PROGRAM = [sys.executable, "-m", "seqcrowd"]
@@ -87,3 +88,16 @@ def test_help_loads_no_heavy_library(arguments):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"datasets", "numba", "numpy", "pandas", "sklearn", "spacy"}
+
+
+def test_only_the_first_run_compiles_and_says_so(tmp_path):
+    env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    command = [*PROGRAM, "aggregate", DATA / "votes.jsonl"]
+    first, second = (
+        subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    assert first.stderr.count("Compiling") == 1 and "Compiling" not in second.stderr
+    assert first.stdout == second.stdout
+    # The warm-up passes the types that a real fit does, or a kernel would be compiled twice.
+    assert len(list(tmp_path.rglob("*.nbc"))) == len(list(tmp_path.rglob("*.nbi"))) > 0

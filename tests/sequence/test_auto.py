@@ -120,7 +120,9 @@ def test_a_users_own_tagger_helps_and_is_saved(tmp_path):
     model = seqcrowd.Auto(tagger=WordTagger()).fit(CORPUS)
     consensus = model.predict(CORPUS)
     assert {type(tagger) for tagger in model.tagger_.folds.taggers} == {WordTagger}
-    assert scores(consensus).strict.f1 > scores(seqcrowd.aggregate(CORPUS, use_text=False)).strict.f1
+    assert (
+        scores(consensus).strict.f1 > scores(seqcrowd.aggregate(CORPUS, use_text=False)).strict.f1
+    )
     model.save(path := tmp_path / "model")
     assert_same(seqcrowd.load_model(path, tagger=WordTagger()).predict(CORPUS), consensus)
     with pytest.raises(seqcrowd.InputError, match=r"tagger=WordTagger\(\)"):
