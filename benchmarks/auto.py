@@ -1,7 +1,7 @@
-"""The default method: its scores, what each of its parts is worth, and its calibration.
+"""The default method on test gold, what each of its parts is worth, and what tuning adds.
 
 Run as ``python -m benchmarks.auto [ENCODER]``. Intervals are 95% bootstrap intervals over
-documents; those of differences are paired.
+documents.
 """
 
 import sys
@@ -9,31 +9,35 @@ import warnings
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 import seqcrowd
 from benchmarks.common import answered, counts, crowd, gold, print_table
-from seqcrowd.data.arrays import Floats
+from benchmarks.projects import KINDS
+from seqcrowd import AutoSettings
 from seqcrowd.metrics.scores import Scores, bootstrap_f1
-from seqcrowd.sequence import auto
+from seqcrowd.sequence.span_scoring import CONTEXTS, FEATURES
 
 COLUMNS = {
     "NER dev": ("ner", "dev", "strict"),
     "NER test": ("ner", "test", "strict"),
     "PICO dev, relaxed": ("pico", "dev", "relaxed"),
-    "PICO dev, strict": ("pico", "dev", "strict"),
-    "OEI dev": ("oei", "dev", "strict"),
 }
-DEV = {name: column for name, column in COLUMNS.items() if column[1] == "dev"}
+_CHAIN_ALONE = tuple(
+    float(context == "always" and feature == "log odds by the chain")
+    for context in CONTEXTS
+    for feature in FEATURES
+)
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "the tagger": {"_PASSES": 0},
-    "retraining the tagger": {"_PASSES": 1},
-    "heavier transitions": {"_TRANSITION_DISCOUNT": np.inf},
-    "the token-wise models": {"_CV_WEIGHT": (0, 0), "_CM_WEIGHT": (0, 0)},
-    "word emissions": {"_WORD_WEIGHT": (0, 0)},
-    "the early stop (40 rounds)": {"_FIRST_ROUNDS": 37},
+    "the regression (the chain's probabilities)": {
+        "settings": AutoSettings(span_weights=_CHAIN_ALONE)
+    },
+    "nested spans (`--flat`)": {"flat": True},
+    "abstaining (`--abstains none`)": {"abstains": "none"},
+    "the tagger": {"settings": AutoSettings(tagger_passes=0)},
+    "the token-wise models": {"settings": AutoSettings(cv_weight=(0, 0), cm_weight=(0, 0))},
+    "unmarked spans (`--only-marked`)": {"only_marked": True},
 }
 TUNING_SENTENCES, DRAWS = 100, 5
 
@@ -45,15 +49,6 @@ def consensus(name: str, method: str, encoder: str | None = None) -> seqcrowd.Co
     return seqcrowd.aggregate(crowd(name), method, **settings)
 
 
-def _counts(result: seqcrowd.Consensus, name: str, split: str, metric: str) -> Floats:
-    return counts(result, answered(name, split), metric)
-
-
-def _with_interval(value: float, samples: Floats, sign: str = "") -> str:
-    low, high = 100 * np.percentile(samples, [2.5, 97.5])
-    return f"{100 * value:{sign}.1f} ({low:{sign}.1f} to {high:{sign}.1f})"
-
-
 def scores(encoder: str | None) -> Iterator[list[str]]:
     """Score the default beside the plainest method and the paper's best."""
     methods = [("mv", None), ("bsc-seq", None), ("auto", None), ("auto", encoder)]
@@ -63,23 +58,23 @@ def scores(encoder: str | None) -> Iterator[list[str]]:
             if reader and name != "ner":
                 row.append("")
                 continue
-            found = _counts(consensus(name, method, reader), name, split, metric)
-            row.append(_with_interval(Scores.from_counts(found).f1, bootstrap_f1(found)))
+            found = counts(consensus(name, method, reader).spans, answered(name, split), metric)
+            low, high = 100 * np.percentile(bootstrap_f1(found), [2.5, 97.5])
+            row.append(f"{100 * Scores.from_counts(found).f1:.1f} ({low:.1f} to {high:.1f})")
         yield row
 
 
 def ablations() -> Iterator[list[str]]:
-    """Leave out one part at a time."""
-    for part, constants in ABLATIONS.items():
-        with mock.patch.multiple(auto, **constants):
-            results = {name: seqcrowd.aggregate(crowd(name)) for name in ("ner", "pico", "oei")}
-        row = [part]
-        for column in DEV.values():
-            without = _counts(results[column[0]], *column)
-            whole = _counts(consensus(column[0], "auto", None), *column)
-            change = Scores.from_counts(without).f1 - Scores.from_counts(whole).f1
-            row.append(_with_interval(change, bootstrap_f1(without) - bootstrap_f1(whole), "+"))
-        yield row
+    """Leave out one part at a time, and give the mean change in dev F1 for each kind of project."""
+
+    def change(name: str, settings: dict[str, Any]) -> float:
+        results = seqcrowd.aggregate(crowd(name), **settings), consensus(name, "auto", None)
+        without, whole = (seqcrowd.evaluate(x, gold(name, "dev")).strict.f1 for x in results)
+        return 100 * (without - whole)
+
+    for part, settings in ABLATIONS.items():
+        changes = (np.mean([change(name, settings) for name in names]) for names in KINDS.values())
+        yield [part, *(f"{x:+.1f}" for x in changes)]
 
 
 def _calibration(result: seqcrowd.Consensus, answers: seqcrowd.Corpus) -> tuple[float, float]:
@@ -90,7 +85,7 @@ def _calibration(result: seqcrowd.Consensus, answers: seqcrowd.Corpus) -> tuple[
 
 def calibration() -> Iterator[list[str]]:
     """Score confidence as it comes, then on the other sentences once some have tuned it."""
-    for name, split in dict.fromkeys(column[:2] for column in COLUMNS.values()):
+    for name, split in (column[:2] for column in COLUMNS.values()):
         for method in ("bsc-seq", "auto"):
             figures = _calibration(consensus(name, method, None), gold(name, split))
             yield [f"{name.upper()} {split}", f"`{method}`", *(f"{x:.3f}" for x in figures)]
@@ -107,7 +102,7 @@ def main(encoder: str | None = None) -> None:
     """Print the three tables."""
     warnings.simplefilter("ignore", seqcrowd.SeqcrowdWarning)
     print_table(["F1", *COLUMNS], scores(encoder))
-    print_table(["Without", *DEV], ablations())
+    print_table(["Without", *KINDS], ablations())
     print_table(["Gold", "Method", "Token cross entropy", "Span calibration error"], calibration())
 
 

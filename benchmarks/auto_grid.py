@@ -65,7 +65,7 @@ def cell(source: str, size: int, votes: int, seeds: int) -> tuple[float, float]:
     # Small projects vary more, and cost less.
     projects = [draw(source, size, votes, seed) for seed in range(seeds * max(1, 200 // size))]
     majority, default = (
-        np.mean([f1(seqcrowd.aggregate(c, method), gold, source) for c, gold in projects])
+        np.mean([f1(seqcrowd.aggregate(c, method).spans, gold, source) for c, gold in projects])
         for method in ("mv", "auto")
     )
     return float(majority), float(default)

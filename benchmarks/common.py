@@ -10,7 +10,7 @@ import numpy as np
 
 import seqcrowd
 from seqcrowd.data.alignment import project
-from seqcrowd.data.arrays import Floats
+from seqcrowd.data.arrays import Floats, Ragged
 from seqcrowd.metrics.scores import Scores, relaxed_counts, strict_counts
 
 
@@ -41,10 +41,10 @@ def answered(name: str, split: str) -> seqcrowd.Corpus:
     return project(gold(name, split), crowd(name).documents).with_labels(crowd(name).labels)
 
 
-def counts(consensus: seqcrowd.Consensus, answers: seqcrowd.Corpus, metric: str) -> Floats:
+def counts(spans: Ragged, answers: seqcrowd.Corpus, metric: str) -> Floats:
     """Return the counts behind F1 for each answered document; both have the same documents."""
     tally = relaxed_counts if metric == "relaxed" else strict_counts
-    return tally(consensus.spans.take(np.flatnonzero(answers.votes.lengths)), answers.spans)
+    return tally(spans.take(np.flatnonzero(answers.votes.lengths)), answers.spans)
 
 
 def metric_of(name: str) -> str:
@@ -52,9 +52,9 @@ def metric_of(name: str) -> str:
     return "relaxed" if name == "pico" else "strict"
 
 
-def f1(consensus: seqcrowd.Consensus, answers: seqcrowd.Corpus, name: str) -> float:
+def f1(spans: Ragged, answers: seqcrowd.Corpus, name: str) -> float:
     """Return a corpus's usual F1, in points."""
-    return 100 * Scores.from_counts(counts(consensus, answers, metric_of(name))).f1
+    return 100 * Scores.from_counts(counts(spans, answers, metric_of(name))).f1
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 import seqcrowd
-from benchmarks.common import answered, crowd, metric_of
+from benchmarks.common import answered, crowd, f1
 from seqcrowd.data.arrays import Ragged, offsets_of, ranges
 from seqcrowd.data.tags import decode_spans, encode_spans
-from seqcrowd.metrics.scores import relaxed_scores, strict_scores
 
 ROUNDS = 20
 
@@ -87,10 +86,7 @@ def main(name: str, repeats: str, contender: str, *arguments: str) -> None:
         start = time.perf_counter()
         result = run()
         print(time.perf_counter() - start)
-    gold, score = answered(name, "dev"), strict_scores
-    if metric_of(name) == "relaxed":
-        score = relaxed_scores
-    print(100 * score(spans(result).take(np.flatnonzero(gold.votes.lengths)), gold.spans).f1)
+    print(f1(spans(result), answered(name, "dev"), name))
 
 
 if __name__ == "__main__":

@@ -91,9 +91,9 @@ def measure(name: str, splits: Iterable[str]) -> Iterator[tuple[int, int, float,
     documents = documents[has_gold[documents]]
 
     def score(known: Corpus) -> float:
-        return f1(seqcrowd.aggregate(votes, known=known), gold, name)
+        return f1(seqcrowd.aggregate(votes, known=known).spans, gold, name)
 
-    before = f1(consensus, gold, name)
+    before = f1(consensus.spans, gold, name)
     yield 0, 0, before, before, before
     for n in BUDGETS[name]:
         cost = tokens_read(queue[:n], gold)

@@ -78,7 +78,7 @@ class Experiment:
         true = documents.words.holding(encode_spans(self.gold.spans, documents.offsets))
         given = documents.words.holding(consensus.probabilities)
         losses = [cross_entropy(given[i], true[i]) * len(true[i]) for i in range(len(true))]
-        return Result(counts(consensus, self.gold, metric_of(self.name)), np.array(losses))
+        return Result(counts(consensus.spans, self.gold, metric_of(self.name)), np.array(losses))
 
     def held_out(self, results: list[Result]) -> tuple[Result, list[int]]:
         """Return the scored documents' results under the best candidate of each fold."""

@@ -12,6 +12,7 @@ class Run(NamedTuple):
     """What a process took, and what it printed."""
 
     seconds: float
+    cpu_seconds: float
     mebibytes: float
     output: str
 
@@ -25,11 +26,11 @@ def measure(*arguments: object, **environment: str) -> Run:
         subprocess.run(launcher, stdout=output, stderr=messages, env=os.environ | environment)
         output.seek(0)
         *lines, last = output.read().splitlines()
-        status, seconds, mebibytes = map(float, last.split())
+        status, seconds, cpu_seconds, mebibytes = map(float, last.split())
         if status:
             messages.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{messages.read()}")
-    return Run(seconds, mebibytes, "\n".join(lines))
+    return Run(seconds, cpu_seconds, mebibytes, "\n".join(lines))
 
 
 def fastest(repeats: int, *arguments: object, **environment: str) -> Run:
@@ -41,7 +42,8 @@ def _launch(command: list[str]) -> None:
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
     unit = 2**20 if sys.platform == "darwin" else 2**10
-    print(f"\n{status} {time.perf_counter() - start} {usage.ru_maxrss / unit}")
+    seconds, cpu_seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    print(f"\n{status} {seconds} {cpu_seconds} {usage.ru_maxrss / unit}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Fit the weights of the default's last stage to dev gold, and check them on corpora left out.
 
-Run as ``python -m benchmarks.span_weights``. It prints `SPAN_WEIGHTS`, and each corpus's scores
-with weights and a threshold that were chosen without it or any variation of it.
+Run as ``python -m benchmarks.span_weights``. It prints `SPAN_WEIGHTS`; `benchmarks.scoreboard`
+prints the check.
 """
 
 import warnings
@@ -27,6 +27,20 @@ CORPUS_SPANS, VARIATION_SPANS = 300, 100  # What a project weighs, whatever its 
 PRECISION = 1.0
 
 
+class Score(NamedTuple):
+    """Exact-span F1, in points, and the calibration error of spans."""
+
+    f1: float
+    calibration_error: float
+
+    @classmethod
+    def of(cls, consensus: seqcrowd.Consensus, gold: seqcrowd.Corpus) -> Self:
+        """Score a consensus on the documents with gold."""
+        found = seqcrowd.evaluate(consensus, gold)
+        error = np.nan if found.calibration is None else found.calibration.error
+        return cls(100 * found.strict.f1, error)
+
+
 class Example(NamedTuple):
     """The candidates on a project's documents with gold, which are right, and what each weighs."""
 
@@ -40,9 +54,9 @@ class Example(NamedTuple):
     importance: Floats
 
     @classmethod
-    def of(cls, source: str, data: Project, n_spans: int, model: seqcrowd.Auto) -> Self:
+    def of(cls, source: str, data: Project, n_spans: int) -> Self:
         """Fit a model to all of a project's votes, without its gold."""
-        model.fit(data.votes)
+        model = seqcrowd.Auto().fit(data.votes)
         answers = project(data.gold, data.votes.documents).with_labels(model.labels_)
         rows = np.flatnonzero(answers.votes.lengths)
         shard = PreparedShard.of(data.votes.take(rows), model.labels_)
@@ -79,37 +93,40 @@ def fit(examples: Sequence[Example]) -> Floats:
     return fit_weights(design, right, importance, np.zeros(size), PRECISION * np.eye(size))
 
 
-def main() -> None:
-    """Print the weights, and the scores with each corpus left out."""
-    warnings.simplefilter("ignore", seqcrowd.SeqcrowdWarning)
-    corpora = [Example.of(name, whole(name), CORPUS_SPANS, seqcrowd.Auto()) for name in CORPORA]
-    examples = corpora + [
-        Example.of(name, make(), VARIATION_SPANS, seqcrowd.Auto())
-        for name, variations in VARIATIONS.items()
-        for make in variations
+def examples() -> tuple[list[Example], list[Example]]:
+    """Return the examples of the whole corpora, and those of their variations."""
+    corpora = [Example.of(name, whole(name), CORPUS_SPANS) for name in CORPORA]
+    variations = [
+        Example.of(name, make(), VARIATION_SPANS)
+        for name, makers in VARIATIONS.items()
+        for make in makers
     ]
-    weights = fit(examples)
+    return corpora, variations
+
+
+def leave_one_out(corpora: list[Example], variations: list[Example]) -> dict[str, Score]:
+    """Score each corpus with weights and a threshold chosen without it or any variation of it."""
+    scores = {}
+    for left_out in corpora:
+        weights = fit([x for x in corpora + variations if x.source != left_out.source])
+        others = [example for example in corpora if example is not left_out]
+        threshold = max(THRESHOLDS, key=lambda x: sum(other.f1(weights, x) for other in others))
+        scores[left_out.source] = Score.of(left_out.consensus(weights, threshold), left_out.gold)
+    return scores
+
+
+def main() -> None:
+    """Print the weights, and the mean F1 at each threshold."""
+    warnings.simplefilter("ignore", seqcrowd.SeqcrowdWarning)
+    corpora, variations = examples()
+    weights = fit(corpora + variations)
     rows = weights.round(2).reshape(len(CONTEXTS), -1).tolist()
     print_table(
         ["Weight", *FEATURES], ([name, *row] for name, row in zip(CONTEXTS, rows, strict=True))
     )
-
     f1 = np.array([[example.f1(weights, x) for x in THRESHOLDS] for example in corpora])
     print_table(
         ["Threshold", *map(str, THRESHOLDS)], [["Mean F1", *(100 * f1.mean(axis=0)).round(2)]]
-    )
-    scores = []
-    for left_out in corpora:
-        own = fit([example for example in examples if example.source != left_out.source])
-        others = [example for example in corpora if example is not left_out]
-        threshold = max(THRESHOLDS, key=lambda x: sum(other.f1(own, x) for other in others))
-        found = seqcrowd.evaluate(left_out.consensus(own, threshold), left_out.gold)
-        assert found.calibration is not None
-        scores.append((threshold, 100 * found.strict.f1, found.calibration.error))
-    table = zip([*CORPORA, "Mean"], [*scores, np.mean(scores, axis=0)], strict=True)
-    print_table(
-        ["Left out", "Threshold", "F1", "Calibration error"],
-        ([name, f"{x[0]:.2f}", f"{x[1]:.1f}", f"{x[2]:.3f}"] for name, x in table),
     )
 
 
