@@ -82,9 +82,8 @@ def train_with_tagger(
     """
     folds = None if prior is None else prior.folds
     text = TaggerSample.of(sample, tagger, settings.n_folds, settings.segment_length, folds)
-    discount = settings.transition_discount
-    if isinstance(tagger, EncoderCRF):
-        discount = settings.encoder_transition_discount
+    is_encoder = isinstance(tagger, EncoderCRF)
+    weights = settings.encoder_tagger_weight if is_encoder else settings.tagger_weight
     evidence = data.index.encode(sample.shard.corpus, sample.shard.fixed)
 
     def sample_counts(
@@ -107,9 +106,9 @@ def train_with_tagger(
                 f1 = float(np.average([f1, prior.heldout_f1], weights=n_spans))
             if f1 < settings.min_tagger_f1:
                 break
-            weight = _interpolate(settings.tagger_weight, data.stats) * f1
+            weight = _interpolate(weights, data.stats) * f1
             # The tagger was trained against the transitions, so they weigh nearly as much.
-            spec = replace(spec, transition_weight=max(1.0, weight - discount))
+            spec = replace(spec, transition_weight=max(1.0, weight - settings.transition_discount))
             evidence = evidence.with_scores(weight * scores)
             counts = (others + sample_counts(spec, counts, evidence)).clipped()
             chain = chain._replace(

@@ -37,11 +37,12 @@ class AutoSettings:
         The folds of cross-fitting, and the most tokens of a document that go to one together.
     sample_tokens, encoder_sample_tokens : int
         The most tokens that a tagger trains on, without and with an encoder.
-    tagger_weight : pair of float
+    tagger_weight, encoder_tagger_weight : pair of float
         The power of a flawless tagger's evidence. A real one's is in proportion to its held-out F1.
+        With an encoder it knows what the votes did not teach it, and so weighs more.
     min_tagger_f1 : float
         A tagger with a lower held-out F1 is not used.
-    transition_discount, encoder_transition_discount : float
+    transition_discount : float
         The transitions' power is the tagger's less this, and at least 1.
     inverse_temperature : float
         The power to which the chain's posterior is raised for a document with one vote.
@@ -71,9 +72,9 @@ class AutoSettings:
     sample_tokens: int = 250_000
     encoder_sample_tokens: int = 120_000
     tagger_weight: Range = (3.0, 4.6)
+    encoder_tagger_weight: Range = (6.0, 7.6)
     min_tagger_f1: float = 0.1
     transition_discount: float = 0.5
-    encoder_transition_discount: float = 0.2
 
     inverse_temperature: float = 0.4
     span_weights: tuple[float, ...] = SPAN_WEIGHTS
