@@ -93,6 +93,7 @@ def _move(corpus: Corpus, documents: Documents) -> Corpus:
         source.bounds, documents.bounds
     ):
         return corpus
-    places = [str(i) for i in range(len(documents))]
-    numbered = replace(corpus, documents=replace(source, ids=places))
-    return project(numbered, replace(documents, ids=places))
+    ids = documents.ids
+    if len(set(ids)) < len(ids):  # Gold may hold a predicted text twice.
+        ids = [f"{name} (number {i + 1})" for i, name in enumerate(ids)]
+    return project(replace(corpus, documents=replace(source, ids=ids)), replace(documents, ids=ids))

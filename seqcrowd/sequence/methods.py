@@ -64,8 +64,8 @@ def aggregate(
     ----------
     corpus : Corpus
     method : str
-        ``auto``, ``mv``, ``ds``, ``ibcc``, ``mace``, ``hmm-crowd``, or ``bsc-`` and one of
-        ``acc``, ``spam``, ``cv``, ``cm`` and ``seq``.
+        ``auto``, ``span-vote``, ``mv``, ``ds``, ``ibcc``, ``mace``, ``hmm-crowd``, or ``bsc-`` and
+        one of ``acc``, ``spam``, ``cv``, ``cm`` and ``seq``.
     known : Corpus, optional
         True answers, which stay fixed and inform the annotator models.
     tune_on : Corpus, optional
@@ -75,7 +75,11 @@ def aggregate(
     min_confidence : float, optional
         Leave out the spans that are less likely than this.
     **settings
-        Those of `Auto` or `BSC`.
+        Those of `Auto` or `BSC`, or `min_share` for ``span-vote``.
+
+    Examples
+    --------
+    >>> consensus = seqcrowd.aggregate(seqcrowd.read("votes.jsonl"), only_marked=True)
     """
     model = make_model(method, layers=layers, **settings)
     consensus = model.fit_predict(corpus, known=known, tune_on=tune_on)
