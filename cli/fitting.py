@@ -69,8 +69,8 @@ class Fitting:
     layers: Annotated[
         list[str] | None,
         _option(
-            "Aggregate these labels apart, so that spans may nest. Repeatable; "
-            "'labels' makes a layer of each.",
+            "Aggregate these labels apart, so that the methods on tags can nest spans. "
+            "Repeatable; 'labels' makes a layer of each.",
             "A,B",
         ),
     ] = None

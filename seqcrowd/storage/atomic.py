@@ -55,6 +55,14 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
                     "Name a new or empty folder",
                     path=path,
                 )
+        if target.samefile(os.curdir):
+            # A new folder would leave the user's shell in a deleted one.
+            for entry in sorted(draft.rglob("*")):
+                if entry.is_dir():
+                    (target / entry.relative_to(draft)).mkdir(exist_ok=True)
+                else:
+                    entry.replace(target / entry.relative_to(draft))
+            return
         with _draft(path) as (former, _):
             try:
                 target.replace(former)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from seqcrowd.errors import InputError
@@ -34,3 +36,11 @@ def test_a_folder_is_replaced_only_if_nothing_in_it_is_lost(tmp_path):
         write("third")
     assert (tmp_path / "out" / "ours").read_text() == "second"
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_the_working_folder_is_written_into_and_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with atomic_folder(".") as folder:
+        (folder / "inner").mkdir()
+        (folder / "inner" / "ours").write_text("new")
+    assert Path("inner", "ours").read_text() == "new"
