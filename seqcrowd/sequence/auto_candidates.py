@@ -85,6 +85,7 @@ class CandidateModel:
             abstains[who, label],
             recall,
             self.sources.agreement,
+            0.0 if chain.tagger is None else chain.tagger.heldout_f1,
         )
         return Described(candidates, features, conflicts, marginals)
 

@@ -20,11 +20,13 @@ FEATURES = (
     "share of the votes",
     "share of votes for a rival",
     "marked by all, and by several",
+    "log odds by the chain, if the tagger is good",
 )
 CONTEXTS = ("always", "by the agreement", "by the share of abstainers")
 
 _MAX_LOG_ODDS = 7.0
 _SURE = 0.9
+_GOOD_TAGGER_F1 = 0.8
 _WEIGHT_SD, _SCALE_SD, _INTERCEPT_SD = 0.15, 0.35, 0.7
 
 # The chance that all who read a span are wrong is at most this many times their disagreement.
@@ -71,28 +73,34 @@ def span_features(
     abstains: Bools,
     recall: Floats,
     agreement: float,
+    tagger_f1: float,
 ) -> SpanFeatures:
     """Describe candidates, whose probabilities are the chain's.
 
     `abstains` and `recall` are those of each ballot's source for its candidate's label. The chain
     and the tagger see only outermost spans, so they say nothing of one that `is_nested`.
+    Where a tagger predicts the consensus well, the chain deserves more trust. That does not hold of
+    sources that abstain, since rules are easy to learn whether they are right or not.
     """
     counted, marked, outer = ballots.counted(abstains), candidates.voters.lengths > 0, ~is_nested
     n_counted, n_readers = ballots.sum(counted), ballots.sum(~abstains)
     unanimous = ballots.unanimous(abstains)
     tagger = np.zeros(len(marked)) if by_tagger is None else _log_odds(by_tagger) * outer
+    chain = _log_odds(candidates.probability) * outer
+    abstaining = np.where(n_counted > 0, 1 - n_readers / np.maximum(n_counted, 1), 1)
+    tagger_merit = max(tagger_f1 - _GOOD_TAGGER_F1, 0) / (1 - _GOOD_TAGGER_F1)
     values = [
         np.ones(len(marked)),
         marked,
         is_nested,
-        _log_odds(candidates.probability) * outer,
+        chain,
         tagger,
         tagger * ~marked,
         ballots.sum(recall * ballots.marks) / np.maximum(ballots.sum(recall * counted), 1e-9),
         ballots.sum(ballots.touches & ~ballots.marks) / np.maximum(n_counted, 1) * outer,
         unanimous & (candidates.voters.lengths > 1),
+        chain * tagger_merit * (1 - abstaining),
     ]
-    abstaining = np.where(n_counted > 0, 1 - n_readers / np.maximum(n_counted, 1), 1)
     contexts = [np.ones(len(marked)), agreement * (1 - abstaining), abstaining]
     return SpanFeatures(
         values=np.column_stack(values),
