@@ -49,10 +49,10 @@ def test_equal_fits_give_equal_bytes():
     assert saved()[1].getvalue() == saved()[1].getvalue()
 
 
-@pytest.mark.parametrize("name", ["auto", "bsc-seq-layers"])
-def test_format_1_still_gives_what_it_gave(name):
-    expected = json.loads((STORED / f"span-model-v1-{name}.json").read_text())
-    model = seqcrowd.load_model(STORED / f"span-model-v1-{name}.zip")
+@pytest.mark.parametrize("name", ["v1-auto", "v1-bsc-seq-layers", "v2-auto"])
+def test_a_stored_model_still_gives_what_it_gave(name):
+    expected = json.loads((STORED / f"span-model-{name}.json").read_text())
+    model = seqcrowd.load_model(STORED / f"span-model-{name}.zip")
     consensus = model.predict(seqcrowd.read(DATA / "votes.jsonl").take(range(255, 275)))
     assert consensus.spans.tolist() == expected["spans"]
     np.testing.assert_allclose(consensus.span_confidence, expected["confidence"], atol=1e-5)
