@@ -33,11 +33,16 @@ TOO_LARGE_FOR_SKWEAK = ("pico",)  # Its time follows tokens times annotators: 10
 
 
 def skweak_f1(name: str) -> float:
-    """Return the F1 of skweak's HMM with its defaults."""
+    """Return the F1 of skweak's HMM with its defaults, or NaN where it gives no result."""
     if name in TOO_LARGE_FOR_SKWEAK:
         return np.nan
     run, spans_of = contenders.skweak(crowd(name))
-    return 100 * Scores.from_counts(counts(spans_of(run()), answered(name, "dev"), "strict")).f1
+    try:
+        spans = spans_of(run())
+    except RuntimeError as error:
+        print(f"skweak fails on {name}: {error}.")
+        return np.nan
+    return 100 * Scores.from_counts(counts(spans, answered(name, "dev"), "strict")).f1
 
 
 def score(name: str, **settings: Any) -> span_weights.Score:
