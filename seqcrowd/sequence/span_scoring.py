@@ -79,8 +79,9 @@ def span_features(
 
     `abstains` and `recall` are those of each ballot's source for its candidate's label. The chain
     and the tagger see only outermost spans, so they say nothing of one that `is_nested`.
-    Where a tagger predicts the consensus well, the chain deserves more trust. That does not hold of
-    sources that abstain, since rules are easy to learn whether they are right or not.
+    Where annotators disagree and yet a tagger predicts their consensus well, the chain deserves
+    more trust. That does not hold of sources that abstain, since rules are easy to learn whether
+    they are right or not.
     """
     counted, marked, outer = ballots.counted(abstains), candidates.voters.lengths > 0, ~is_nested
     n_counted, n_readers = ballots.sum(counted), ballots.sum(~abstains)
@@ -99,7 +100,7 @@ def span_features(
         ballots.sum(recall * ballots.marks) / np.maximum(ballots.sum(recall * counted), 1e-9),
         ballots.sum(ballots.touches & ~ballots.marks) / np.maximum(n_counted, 1) * outer,
         unanimous & (candidates.voters.lengths > 1),
-        chain * tagger_merit * (1 - abstaining),
+        chain * tagger_merit * (1 - agreement) * (1 - abstaining),
     ]
     contexts = [np.ones(len(marked)), agreement * (1 - abstaining), abstaining]
     return SpanFeatures(
