@@ -26,7 +26,7 @@ CONTEXTS = ("always", "by the agreement", "by the share of abstainers")
 
 _MAX_LOG_ODDS = 7.0
 _SURE = 0.9
-_GOOD_TAGGER_F1 = 0.8
+_GOOD_TAGGER_F1 = 0.9
 _WEIGHT_SD, _SCALE_SD, _INTERCEPT_SD = 0.15, 0.35, 0.7
 
 # The chance that all who read a span are wrong is at most this many times their disagreement.
