@@ -26,20 +26,16 @@ def _review(report: Report) -> Iterator[Step]:
     summary = report.summary
     if not summary.disputes:
         return
+    disputes = count(summary.disputes, "dispute")
+    title = f"Have an expert settle {disputes}, worst first"
     reason = "The consensus is expected to have less than one error in them."
     if summary.expected_errors >= 1:
         errors = count(round(summary.expected_errors), "error")
-        reason = (
-            f"The consensus is expected to have about {errors} in them, half of that in the first "
-            f"{summary.urgent_disputes:,}."
-        )
-    yield Step(
-        "review",
-        f"Have an expert settle {count(summary.disputes, 'dispute')}, worst first",
-        reason,
-        [],
-        "seqcrowd adjudicate INPUT --decisions decisions.db",
-    )
+        reason = f"The consensus is expected to have about {errors} in its {disputes}."
+        if summary.urgent_disputes < summary.disputes:
+            title = f"Have an expert settle the worst {summary.urgent_disputes:,} of {disputes}"
+            reason += " The worst hold half of those errors."
+    yield Step("review", title, reason, [], "seqcrowd adjudicate INPUT --decisions decisions.db")
     if summary.annotators == 2 and not summary.known_documents:
         yield Step(
             "two_annotators",
