@@ -15,11 +15,11 @@ from seqcrowd.sequence import warm_up
 @contextmanager
 def compiling(method: str | None = None, n_jobs: int | None = None) -> Iterator[None]:
     """Have the kernels of a span method ready after the block, in which the input may be read."""
-    listener = _FirstCompilation(use_helper=count_threads(n_jobs) > 1)
+    listener = _FirstCompilation(count_threads(n_jobs) > 1, with_tagger=method in (None, "auto"))
     try:
         if method not in ("mv", "span-vote"):
             with event.install_listener("numba:compile", listener):
-                warm_up.warm_up_fitting(with_tagger=method in (None, "auto"))
+                warm_up.warm_up_chain()
         yield
         if listener.helper is not None:
             listener.helper.wait()  # If it failed, this process compiles what is missing.
@@ -30,11 +30,12 @@ def compiling(method: str | None = None, n_jobs: int | None = None) -> Iterator[
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
-    """Waits for a kernel that is not in the cache, and then has a helper compile the decoder."""
+    """Waits for a kernel that is not in the cache, and then has a helper compile the others."""
 
-    def __init__(self, use_helper: bool) -> None:
+    def __init__(self, use_helper: bool, with_tagger: bool) -> None:
         self.helper: subprocess.Popen[bytes] | None = None
         self._use_helper, self._has_started = use_helper, False
+        self._arguments = ["tagger"] if with_tagger else []
 
     def on_start(self, compilation: event.Event) -> None:
         if self._has_started:
@@ -45,7 +46,8 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
             return
         say("Compiling for this machine, which only the first run has to wait for.")
         if self._use_helper:
-            command, silence = [sys.executable, "-P", "-m", warm_up.__name__], subprocess.DEVNULL
+            command = [sys.executable, "-P", "-m", warm_up.__name__, *self._arguments]
+            silence = subprocess.DEVNULL
             self.helper = subprocess.Popen(command, stdin=silence, stdout=silence, stderr=silence)
 
     def on_end(self, compilation: event.Event) -> None:

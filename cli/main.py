@@ -1,5 +1,6 @@
 """The ``seqcrowd`` command."""
 
+import atexit
 import gc
 import importlib
 import sys
@@ -58,5 +59,6 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Imports and records make millions of objects and hardly a cycle.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # Or the interpreter scans them all once more as it ends.
     with guarded():
         build_app(next(iter(arguments), None))(arguments, prog_name="seqcrowd")

@@ -7,7 +7,7 @@ because Numba renews a kernel's cache only when the kernel's own file changes.
 """
 
 import math
-from typing import cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -38,6 +38,20 @@ _TRANSITION_FLOOR = -60.0
 _LIKELY = 0.02
 _wide = cast(type[int], np.int64)  # One integer type, so a subroutine is compiled once.
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(11, -1, -1))
+
+
+class Buffers(NamedTuple):
+    """Room for one sequence at a time. Kernels that allocate take much longer to compile."""
+
+    likelihoods: Floats
+    alpha: Floats
+    pairs: Floats
+
+    @classmethod
+    def of(cls, offsets: Ints, transitions: Floats) -> Self:
+        """Make room for the longest sequence, and a spare row."""
+        height, width = np.diff(offsets).max(initial=0) + 1, transitions.shape[1]
+        return cls(padded(height, width), padded(height, width), padded(len(transitions), width))
 
 
 def transition_potentials(log_transitions: Floats) -> Floats:
@@ -158,14 +172,6 @@ def backward(
 
 
 @subroutine
-def _longest(offsets: Ints) -> int:
-    longest = 0
-    for n in range(len(offsets) - 1):
-        longest = max(longest, offsets[n + 1] - offsets[n])
-    return longest
-
-
-@subroutine
 def _has_answers(evidence: Evidence, n: int) -> bool:
     if evidence.sequence_offsets[n + 1] > evidence.sequence_offsets[n]:
         return True
@@ -184,16 +190,17 @@ def e_step(
     row_counts: Ints,
     word_counts: Ints,
     transition_counts: Ints,
-) -> Ints:
-    """Add expected counts to the last three tables; return each sequence's log normaliser.
+    log_normalisers: Ints,
+    buffers: Buffers,
+    totals: Ints,
+) -> None:
+    """Add expected counts to the three tables, and enter each sequence's log normaliser.
 
-    The counts of rows and of words each need `LANES` spare rows.
+    The counts of rows and of words each need `LANES` spare rows. `totals` is one padded row, for
+    a sequence's count of each tag.
     """
     n_sequences, n_tags = len(evidence.offsets) - 1, rows.shape[1]
-    likelihoods = padded(_longest(evidence.offsets) + 1, n_tags)
-    alpha, pairs = np.zeros(likelihoods.shape), np.zeros(transitions.shape)
-    totals = np.zeros((1, transitions.shape[1]), np.int64)
-    log_normalisers = np.zeros(n_sequences, np.int64)
+    likelihoods, alpha, pairs = buffers
     for n in range(n_sequences):
         if not _has_answers(evidence, n):
             continue
@@ -203,7 +210,8 @@ def e_step(
         log_normalisers[n] = np.int64(log_normaliser / UNIT)
         if len(transitions) > 1:
             backward(likelihoods, length, transitions, alpha, pairs)
-        totals[:] = 0
+        for j in range(totals.shape[1]):
+            totals[0, j] = 0
         for j in range(0, n_tags, LANES):
             for t in range(length):
                 token, count = np.uint64(first + t), load(alpha, t, j) * spread(1 / UNIT)
@@ -221,7 +229,6 @@ def e_step(
             for j in range(n_tags):
                 moved = np.int64(pairs[i, j] * transitions[i, j] / UNIT + 0.5)
                 transition_counts[i, j] += moved if len(transitions) > 1 else totals[0, j]
-    return log_normalisers
 
 
 @subroutine
@@ -314,14 +321,21 @@ def decode(
     inverse_temperatures: Floats,
     asked: Ints,
     asked_offsets: Ints,
-) -> tuple[Ints, Floats, Floats, Floats, Floats, Ints]:
-    """Decode each sequence; `seqcrowd.chain.model.decode` names the results."""
+    all_tags: Ints,
+    marginals: Floats,
+    path_probability: Floats,
+    found_offsets: Ints,
+    buffers: Buffers,
+    best: Floats,
+    transitions: Floats,
+) -> tuple[list[float], list[float]]:
+    """Decode each sequence into the four arrays from `all_tags` on.
+
+    `best` is shaped like ``buffers.alpha``, and `transitions` like `untempered`. Returns the
+    probability of each decoded span, and the start, end, label and probability of each candidate.
+    """
     n_sequences, n_tags = len(evidence.offsets) - 1, rows.shape[1]
-    ahead, transitions = padded(_longest(evidence.offsets) + 1, n_tags), padded(n_tags, n_tags)
-    alpha, best, pairs = np.empty(ahead.shape), np.empty(ahead.shape), np.empty(transitions.shape)
-    all_tags = np.empty(len(evidence.words), np.int32)
-    marginals = np.empty((len(all_tags), n_tags), np.float32)
-    path_probability, found_offsets = np.empty(n_sequences), np.zeros(n_sequences + 1, np.int64)
+    ahead, alpha, pairs = buffers
     decoded, found = [0.0][:0], [0.0][:0]  # Empty lists whose type Numba can tell.
     for n in range(n_sequences):
         first, length = evidence.offsets[n], evidence.offsets[n + 1] - evidence.offsets[n]
@@ -351,5 +365,4 @@ def decode(
                 found.append(value)
         _likely_spans(alpha, ahead, length, transitions, found)
         found_offsets[n + 1] = len(found) // 4
-    candidates = np.array(found).reshape(-1, 4)
-    return all_tags, marginals, path_probability, np.array(decoded), candidates, found_offsets
+    return decoded, found

@@ -55,10 +55,17 @@ class Decoding(NamedTuple):
 
 def e_step(evidence: Evidence, weights: Weights) -> Statistics:
     """Run forward-backward over the sequences that have rows or known tags."""
-    counts = [np.zeros((len(table) + LANES, table.shape[1]), np.int64) for table in weights]
-    log_normalisers = kernels.e_step(evidence, *_tables(weights), *counts)
-    rows, words, transitions = (table[:-LANES] for table in counts)
-    return Statistics(rows, words, transitions, sum(log_normalisers.tolist()))
+    rows, words, transitions = (
+        np.zeros((len(table) + LANES, table.shape[1]), np.int64) for table in weights
+    )
+    tables = _tables(weights)
+    buffers = kernels.Buffers.of(evidence.offsets, tables[-1])
+    log_normalisers = np.zeros(len(evidence.offsets) - 1, np.int64)
+    totals = np.zeros((1, buffers.alpha.shape[1]), np.int64)
+    kernels.e_step(evidence, *tables, rows, words, transitions, log_normalisers, buffers, totals)
+    return Statistics(
+        rows[:-LANES], words[:-LANES], transitions[:-LANES], sum(log_normalisers.tolist())
+    )
 
 
 def decode(
@@ -75,13 +82,21 @@ def decode(
     n_sequences = len(evidence.offsets) - 1
     asked = Ragged.empty(n_sequences, 3) if asked is None else asked
     inverse_temperatures = np.full(n_sequences, inverse_temperature, float)
-    tags, marginals, sequence_probability, span_probability, found, offsets = kernels.decode(
-        evidence, *_tables(weights), inverse_temperatures, asked.values, asked.offsets
+    rows, words, transitions = _tables(weights)
+    buffers = kernels.Buffers.of(evidence.offsets, transitions)
+    tags = np.empty(len(evidence.words), np.int32)
+    marginals = np.empty((len(tags), rows.shape[1]), np.float32)
+    sequence_probability, offsets = np.empty(n_sequences), np.zeros(n_sequences + 1, np.int64)
+    span_probability, candidates = kernels.decode(
+        *(evidence, rows, words, transitions, inverse_temperatures, asked.values, asked.offsets),
+        *(tags, marginals, sequence_probability, offsets),
+        *(buffers, np.empty_like(buffers.alpha), np.zeros_like(transitions)),
     )
+    found = np.array(candidates).reshape(-1, 4)
     return Decoding(
         tags=tags,
         spans=decode_spans(tags, evidence.offsets),
-        span_probability=span_probability,
+        span_probability=np.array(span_probability),
         sequence_probability=sequence_probability,
         marginals=marginals,
         candidates=Ragged(found[:, :3].astype(np.int32), offsets),

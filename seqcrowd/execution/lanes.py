@@ -12,7 +12,6 @@ import numba
 import numpy as np
 
 from seqcrowd.data.arrays import Floats
-from seqcrowd.execution.compiled import subroutine
 from seqcrowd.execution.lanes_plain import LANES as LANES
 
 _lanes: Any
@@ -26,7 +25,6 @@ larger, largest, total = _lanes.larger, _lanes.largest, _lanes.total
 add_rounded = _lanes.add_rounded
 
 
-@subroutine
 def padded(height: int, width: int) -> Floats:
     """Return zeros in rows of at least `width`, which `load` and `store` may run along."""
     return np.zeros((height, -(-width // LANES) * LANES))

@@ -1,7 +1,10 @@
 """Call each kernel on a single token, so that it is compiled, or loaded from the cache.
 
-The two functions take about as long to compile, and can run in two processes.
+The two functions take about as long to compile, and can run in two processes. Run as a program,
+this calls the second, with the tagger if there is an argument.
 """
+
+import sys
 
 import numpy as np
 
@@ -26,9 +29,14 @@ _EVIDENCE = Evidence(
 )
 
 
-def warm_up_fitting(with_tagger: bool) -> None:
-    """Call the kernels of EM and, `with_tagger`, those of the sparse CRF."""
+def warm_up_chain() -> None:
+    """Call the kernels of the chain, which share most of their subroutines."""
     e_step(_EVIDENCE, _WEIGHTS)
+    decode(_EVIDENCE, _WEIGHTS)
+
+
+def warm_up_others(with_tagger: bool) -> None:
+    """Call the kernel of the M-step and, `with_tagger`, those of the sparse CRF."""
     dirichlet(1.0, np.zeros(3))
     if with_tagger:
         features = hash_features(Documents.from_tokens([["word"]]))
@@ -37,10 +45,5 @@ def warm_up_fitting(with_tagger: bool) -> None:
         SparseCRF().fit(data).score(features)
 
 
-def warm_up_decoding() -> None:
-    """Call the kernel that decodes."""
-    decode(_EVIDENCE, _WEIGHTS)
-
-
 if __name__ == "__main__":
-    warm_up_decoding()
+    warm_up_others(with_tagger=len(sys.argv) > 1)

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from seqcrowd.chain.kernels import transition_potentials
+from seqcrowd.chain.kernels import Buffers, transition_potentials
 from seqcrowd.data.arrays import Array, Floats, Ints, positions
 from seqcrowd.data.documents import Documents
 from seqcrowd.data.tags import count_tags, tag_names
@@ -177,9 +177,8 @@ def _train(
     random = np.random.RandomState(data.seed)
     order = np.concatenate([random.permutation(len(data.offsets) - 1) for _ in range(crf.epochs)])
     tags, transitions = data.tags.astype(np.int32), transition_potentials(data.transitions)
-    crf_kernels.descend(
-        rows, vectors, tags, data.offsets, order, transitions, sparse, dense, squares, crf.rate
-    )
+    sequences, buffers = (rows, vectors, tags, data.offsets), Buffers.of(data.offsets, transitions)
+    crf_kernels.descend(*sequences, order, transitions, sparse, dense, squares, crf.rate, buffers)
 
 
 def _onto(weights: Floats, old: SparseCRF | EncoderCRF, new: SparseCRF | EncoderCRF) -> Floats:

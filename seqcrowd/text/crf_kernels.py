@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from seqcrowd.chain.kernels import backward, forward
+from seqcrowd.chain.kernels import Buffers, backward, forward
 from seqcrowd.data.arrays import Floats, Ints
 from seqcrowd.execution.compiled import kernel, subroutine
-from seqcrowd.execution.lanes import padded
 
 DROPOUT = 0.3
 """The share of sparse features hidden at each step, so that context learns to replace words."""
@@ -35,6 +34,7 @@ def descend(
     dense: Floats,
     squares: Floats,
     rate: float,
+    buffers: Buffers,
 ) -> None:
     """Take an AdaGrad step on each sequence in `order`, changing `sparse` and `dense` in place.
 
@@ -42,11 +42,9 @@ def descend(
     with its row of `vectors`. `squares` sums the squared gradients of each row of `sparse`, and in
     its last entry those of `dense`.
     """
-    n_tags, n_features, longest = len(transitions), rows.shape[1], 1
-    for n in order:
-        longest = max(longest, offsets[n + 1] - offsets[n])
-    likelihoods, marginals = padded(longest, n_tags), padded(longest, n_tags)
-    pairs, values = np.empty(transitions.shape), np.empty(n_tags, np.float32)
+    likelihoods, marginals, pairs = buffers
+    n_tags, n_features, longest = len(transitions), rows.shape[1], len(likelihoods)
+    values = np.empty(n_tags, np.float32)
     kept, n_kept = np.empty((longest, n_features), np.int32), np.empty((longest, 1), np.int32)
     random = np.uint64(1)
     for n in order:
