@@ -21,7 +21,6 @@ from seqcrowd.execution.lanes import (
     largest,
     load,
     load_or_zero,
-    padded,
     spread,
     store,
     total,
@@ -49,9 +48,9 @@ class Buffers(NamedTuple):
 
     @classmethod
     def of(cls, offsets: Ints, transitions: Floats) -> Self:
-        """Make room for the longest sequence, and a spare row."""
-        height, width = np.diff(offsets).max(initial=0) + 1, transitions.shape[1]
-        return cls(padded(height, width), padded(height, width), padded(len(transitions), width))
+        """Make room for the longest sequence and a spare row, as wide as padded `transitions`."""
+        shape = np.diff(offsets).max(initial=0) + 1, transitions.shape[1]
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros(transitions.shape))
 
 
 def transition_potentials(log_transitions: Floats) -> Floats:

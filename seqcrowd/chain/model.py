@@ -88,9 +88,20 @@ def decode(
     marginals = np.empty((len(tags), rows.shape[1]), np.float32)
     sequence_probability, offsets = np.empty(n_sequences), np.zeros(n_sequences + 1, np.int64)
     span_probability, candidates = kernels.decode(
-        *(evidence, rows, words, transitions, inverse_temperatures, asked.values, asked.offsets),
-        *(tags, marginals, sequence_probability, offsets),
-        *(buffers, np.empty_like(buffers.alpha), np.zeros_like(transitions)),
+        evidence,
+        rows,
+        words,
+        transitions,
+        inverse_temperatures,
+        asked.values,
+        asked.offsets,
+        tags,
+        marginals,
+        sequence_probability,
+        offsets,
+        buffers,
+        np.empty_like(buffers.alpha),
+        np.zeros_like(transitions),
     )
     found = np.array(candidates).reshape(-1, 4)
     return Decoding(

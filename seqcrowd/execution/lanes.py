@@ -9,9 +9,7 @@ which checks every index.
 from typing import Any
 
 import numba
-import numpy as np
 
-from seqcrowd.data.arrays import Floats
 from seqcrowd.execution.lanes_plain import LANES as LANES
 
 _lanes: Any
@@ -23,8 +21,3 @@ else:
 spread, load, load_or_zero, store = _lanes.spread, _lanes.load, _lanes.load_or_zero, _lanes.store
 larger, largest, total = _lanes.larger, _lanes.largest, _lanes.total
 add_rounded = _lanes.add_rounded
-
-
-def padded(height: int, width: int) -> Floats:
-    """Return zeros in rows of at least `width`, which `load` and `store` may run along."""
-    return np.zeros((height, -(-width // LANES) * LANES))

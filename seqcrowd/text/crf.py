@@ -177,8 +177,20 @@ def _train(
     random = np.random.RandomState(data.seed)
     order = np.concatenate([random.permutation(len(data.offsets) - 1) for _ in range(crf.epochs)])
     tags, transitions = data.tags.astype(np.int32), transition_potentials(data.transitions)
-    sequences, buffers = (rows, vectors, tags, data.offsets), Buffers.of(data.offsets, transitions)
-    crf_kernels.descend(*sequences, order, transitions, sparse, dense, squares, crf.rate, buffers)
+    buffers = Buffers.of(data.offsets, transitions)
+    crf_kernels.descend(
+        rows,
+        vectors,
+        tags,
+        data.offsets,
+        order,
+        transitions,
+        sparse,
+        dense,
+        squares,
+        crf.rate,
+        buffers,
+    )
 
 
 def _onto(weights: Floats, old: SparseCRF | EncoderCRF, new: SparseCRF | EncoderCRF) -> Floats:
